@@ -1,0 +1,22 @@
+title: CUT
+class: translators.cut.CUT
+
+paper:
+  network:
+    channels: 3
+    width: 64
+    discriminator_width: 64
+    blocks: 9
+    learning_rate: 0.0002
+    nce_weight: 1.0
+    temperature: 0.07
+    patches: 256
+    head_width: 256
+  data: {load: 640, crop: 512, batch: 1, jitter_until: 0.5}
+  schedule: {epochs: 400}
+
+# Only what differs from `paper`.
+quick:
+  network: {width: 16, discriminator_width: 16, blocks: 4, head_width: 64}
+  data: {load: null, crop: 128}
+  schedule: {steps: 6000}

@@ -1,0 +1,22 @@
+title: GcGAN
+class: translators.gcgan.GcGAN
+
+paper:
+  network:
+    channels: 3
+    width: 64
+    discriminator_width: 64
+    blocks: 9
+    learning_rate: 0.0002
+    transform: rotate
+    geometry_weight: 20.0
+    identity_weight: 5.0
+    pool: 50
+  data: {load: 640, crop: 512, batch: 1}
+  schedule: {epochs: 200}
+
+# Only what differs from `paper`.
+quick:
+  network: {width: 16, discriminator_width: 16, blocks: 4}
+  data: {load: null, crop: 128}
+  schedule: {steps: 6000}

@@ -1,0 +1,36 @@
+"""QS-Attn (Hu et al., 2022), global mode: CUT with deep patches chosen by attention entropy."""
+
+import torch
+from torch import Tensor
+
+from translators.contrastive import random_positions
+from translators.cut import CUT
+
+ROWS_AT_ONCE = 512
+
+
+@torch.no_grad()
+def row_entropy(X: Tensor) -> Tensor:
+    """H_i = -sum_j A_ij ln A_ij with A = softmax(X X^T), never holding all of A. X: (B, N, C)."""
+    entropies = []
+    for rows in X.split(ROWS_AT_ONCE, dim=1):
+        log_A = (rows @ X.mT).log_softmax(-1)
+        # The floor spares a CPU denormal numbers, which are slow and add nothing.
+        entropies.append(-(log_A.clamp(min=-80).exp() * log_A).sum(-1))
+    return torch.cat(entropies, dim=1)
+
+
+def selected_queries(X: Tensor, Y: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """(A* X, A* Y), where A* holds the `count` rows of A with the lowest entropy.
+
+    A* keeps its gradient, which reaches the source features X through the queries.
+    """
+    with torch.autocast(X.device.type, enabled=False):
+        X, Y = X.float(), Y.float()
+        rows = row_entropy(X).argsort(dim=1)[:, :count]
+        A = (X.take_along_dim(rows[..., None], dim=1) @ X.mT).softmax(-1)
+        return A @ X, A @ Y
+
+
+class QSAttn(CUT):
+    samplers = (random_positions,) * 3 + (selected_queries,) * 2
