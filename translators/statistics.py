@@ -44,9 +44,15 @@ class InstanceNorm(WholeImageLayer):
             variance, mean = self.moments(x, (2, 3))
             return (x - mean) * torch.rsqrt(variance + EPS)
         # Batch norm of one image is the same function, and has fast channels-last kernels.
-        if len(x) == 1:
-            return F.batch_norm(x, None, None, training=True, eps=EPS)
-        return torch.cat([self.forward(image) for image in x.split(1)])
+        if len(x) > 1:
+            return torch.cat([self.forward(image) for image in x.split(1)])
+        y = F.batch_norm(x, None, None, training=True, eps=EPS)
+        if y.requires_grad and y.is_cpu:
+            # For a batch of one, PyTorch's CPU kernel (2.14) can mistake a transposed gradient,
+            # such as PatchNCE's, for one laid out like x, and returns wrong values.
+            layout = torch.contiguous_format if x.is_contiguous() else torch.channels_last
+            y.register_hook(lambda gradient: gradient.contiguous(memory_format=layout))
+        return y
 
 
 class GlobalMean(WholeImageLayer):
