@@ -12,22 +12,20 @@ ROWS_AT_ONCE = 512
 @torch.no_grad()
 def row_entropy(X: Tensor) -> Tensor:
     """H_i = -sum_j A_ij ln A_ij with A = softmax(X X^T), never holding all of A. X: (B, N, C)."""
-    entropies = []
-    for rows in X.split(ROWS_AT_ONCE, dim=1):
-        log_A = (rows @ X.mT).log_softmax(-1)
-        # The floor spares a CPU denormal numbers, which are slow and add nothing.
-        entropies.append(-(log_A.clamp(min=-80).exp() * log_A).sum(-1))
-    return torch.cat(entropies, dim=1)
+    # Most rows are nearly one-hot, so even the smallest terms decide the ranking: no floor.
+    parts = X.split(ROWS_AT_ONCE, dim=1)
+    return torch.cat([torch.special.entr((rows @ X.mT).softmax(-1)).sum(-1) for rows in parts], 1)
 
 
 def selected_queries(X: Tensor, Y: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """(A* X, A* Y), where A* holds the `count` rows of A with the lowest entropy.
 
-    A* keeps its gradient, which reaches the source features X through the queries.
+    A* keeps its gradient, which reaches the source features X through the queries. Entropies
+    often underflow to 0; as in the official code, the first of such rows win.
     """
     with torch.autocast(X.device.type, enabled=False):
         X, Y = X.float(), Y.float()
-        rows = row_entropy(X).argsort(dim=1)[:, :count]
+        rows = row_entropy(X).argsort(dim=1, stable=True)[:, :count]
         A = (X.take_along_dim(rows[..., None], dim=1) @ X.mT).softmax(-1)
         return A @ X, A @ Y
 
