@@ -35,7 +35,10 @@ class ResidualBlock(nn.Sequential):
 
     def __init__(self, width: int) -> None:
         super().__init__(
-            reflect_conv(width, width, 3), *norm_relu(), reflect_conv(width, width, 3), InstanceNorm()
+            reflect_conv(width, width, 3),
+            *norm_relu(),
+            reflect_conv(width, width, 3),
+            InstanceNorm(),
         )
 
     def forward(self, x: Tensor) -> Tensor:
@@ -72,7 +75,7 @@ class ImagePool(nn.Module):
         pool.images = pool.images.new_empty(state[prefix + "images"].shape)
 
     def forward(self, fakes: Tensor) -> Tensor:
-        shown = fakes.detach().to(torch.float32, copy=True)
+        shown = fakes.detach().float().clone()
         for index, image in enumerate(shown):
             if len(self.images) < self.size:
                 self.images = torch.cat([self.images, image[None]])
@@ -90,7 +93,9 @@ def xavier(weight: Tensor) -> Tensor:
     return nn.init.xavier_normal_(weight, gain=0.02)
 
 
-def initialise(network: nn.Module, draw: Callable[[Tensor], Tensor], zero_bias: bool = True) -> None:
+def initialise(
+    network: nn.Module, draw: Callable[[Tensor], Tensor], zero_bias: bool = True
+) -> None:
     """Draw the weights of every convolution and linear layer."""
     for layer in network.modules():
         if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d | nn.Linear):
