@@ -56,7 +56,7 @@ class Translator(LightningModule):
         super().__init__()
         self.settings = settings
         self.automatic_optimization = False
-        self.bfloat16 = False
+        self.bfloat16: bool = False  # type: ignore[assignment]
 
     def trained(self) -> dict[str, list[nn.Module]]:
         """The networks that each optimiser holds, by the name that `descend` takes."""

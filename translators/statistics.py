@@ -51,7 +51,7 @@ class InstanceNorm(WholeImageLayer):
             # For a batch of one, PyTorch's CPU kernel (2.14) can mistake a transposed gradient,
             # such as PatchNCE's, for one laid out like x, and returns wrong values.
             layout = torch.contiguous_format if x.is_contiguous() else torch.channels_last
-            y.register_hook(lambda gradient: gradient.contiguous(memory_format=layout))
+            y.register_hook(lambda g: None if g is None else g.contiguous(memory_format=layout))
         return y
 
 
