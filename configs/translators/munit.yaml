@@ -13,8 +13,7 @@ paper:
     image_weight: 10.0
     style_weight: 1.0
     content_weight: 1.0
-    cycle_weight: 10.0  # The official scene tasks
-     the edge tasks use 0.
+    cycle_weight: 10.0  # The official scene tasks; the edge tasks use 0.
   data: {load: 640, crop: 512, batch: 1}
   schedule: {steps: 1000000}
 

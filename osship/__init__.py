@@ -1,0 +1,43 @@
+"""Aligned optical/SAR ship detection datasets from unpaired images.
+
+Each command is a function here. They are imported on first use, which keeps start-up fast.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from osship.data.compose import make_manifest as make_manifest
+    from osship.data.inspection import inspect as inspect
+    from osship.errors import OsshipError as OsshipError
+    from osship.pairs.generate import generate_pairs as generate_pairs
+    from osship.quality.comparison import compare as compare
+    from osship.training.importing import import_translator as import_translator
+    from osship.training.inference import load_translator as load_translator
+    from osship.training.train import train_translator as train_translator
+    from osship.training.translate_files import translate as translate
+    from osship.workflows import demo as demo
+    from osship.workflows import train_all as train_all
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "OsshipError": "errors",
+    "compare": "quality.comparison",
+    "demo": "workflows",
+    "generate_pairs": "pairs.generate",
+    "import_translator": "training.importing",
+    "inspect": "data.inspection",
+    "load_translator": "training.inference",
+    "make_manifest": "data.compose",
+    "train_all": "workflows",
+    "train_translator": "training.train",
+    "translate": "training.translate_files",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'osship' has no attribute {name!r}")
+    return getattr(import_module(f"osship.{_HOMES[name]}"), name)

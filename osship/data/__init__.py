@@ -1,0 +1,1 @@
+"""Images, labels, manifests and drawn scenes."""

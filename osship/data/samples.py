@@ -1,0 +1,78 @@
+"""One input image with its labels, and the set of them that a folder or manifest holds."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from osship.data.drawn import draw_scene
+from osship.data.images import as_grey, as_rgb, read_image
+from osship.data.paste import paste_ship
+from osship.data.ships import Ship
+from osship.errors import OsshipError
+
+Modality = Literal["optical", "sar"]
+MODALITIES: tuple[Modality, Modality] = ("optical", "sar")
+
+
+@dataclass(frozen=True)
+class Paste:
+    """A ship of another image, laid into this one."""
+
+    donor: Path
+    ship: Ship
+    transpose: bool
+    shift: tuple[int, int]
+
+    @property
+    def placed(self) -> Ship:
+        return self.ship.moved(shift=self.shift, transpose=self.transpose)
+
+
+@dataclass(frozen=True)
+class Sample:
+    path: Path
+    size: tuple[int, int]
+    """Width and height, as shown."""
+    ships: tuple[Ship, ...] | None
+    """None without usable labels; empty if the labels say that there is no ship."""
+    pastes: tuple[Paste, ...] = ()
+    drawn: int | None = None
+    """The seed of a drawn scene, whose `path` is only a name."""
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """Every input file that gives this sample pixels."""
+        return tuple(dict.fromkeys([self.path, *(paste.donor for paste in self.pastes)]))
+
+    def pixels(self, modality: Modality) -> np.ndarray:
+        """RGB for optical, grey for SAR."""
+        if self.drawn is not None:
+            return draw_scene(self.drawn, self.size[0], sar=modality == "sar")
+        image = in_modality(read_image(self.path), modality)
+        if image.shape[1::-1] != self.size:
+            raise OsshipError(f"{self.path}: its size has changed since it was listed")
+        donors = {path: in_modality(read_image(path), modality) for path in self.files[1:]}
+        for paste in self.pastes:
+            paste_ship(image, donors[paste.donor], paste.ship, paste.transpose, paste.shift)
+        return image
+
+
+def in_modality(image: np.ndarray, modality: Modality) -> np.ndarray:
+    return as_grey(image) if modality == "sar" else as_rgb(image)
+
+
+@dataclass
+class Source:
+    """What was found at one path."""
+
+    name: str
+    path: Path
+    samples: list[Sample]
+    format: str = "none"
+    licence: str = "not stated"
+    problems: list[str] = field(default_factory=list)
+    dropped: Counter[str] = field(default_factory=Counter)
+    """Boxes of classes that are not vessels, by class name."""

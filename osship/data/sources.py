@@ -1,0 +1,90 @@
+"""Opening what a user names as data: folders, manifests, or nothing, for drawn scenes."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from osship.console import log, track
+from osship.data.compose import draw_recipe
+from osship.data.drawn import drawn_ships
+from osship.data.folders import open_folder
+from osship.data.manifests import is_manifest, listed_sources, read_manifest
+from osship.data.samples import MODALITIES, Modality, Sample, Source
+from osship.data.views import WORKING_SIZE
+from osship.errors import OsshipError
+from osship.outputs import StrPath
+from osship.parallel import threaded
+
+T = TypeVar("T")
+PROBLEMS_SHOWN = 5
+
+
+def open_path(path: Path, modality: Modality, classes: Sequence[str] = ()) -> list[Source]:
+    if not is_manifest(path):
+        return [open_folder(path, classes)]
+    manifest = read_manifest(path)
+    if manifest.kind == "recipe":
+        manifest = draw_recipe(manifest, path.parent)
+    return listed_sources(manifest.side(modality), path.parent, classes or manifest.classes)
+
+
+def open_sources(
+    paths: Iterable[StrPath], modality: Modality, classes: Sequence[str] = ()
+) -> list[Source]:
+    """Each image once, however often it is named. Problems are logged."""
+    sources, seen = [], set()
+    for path in [paths] if isinstance(paths, str | Path) else paths:
+        found = open_path(Path(path), modality, classes)
+        problems = [problem for source in found for problem in source.problems]
+        if not any(source.samples for source in found):
+            raise OsshipError(f"{path}: no readable images" + (f": {problems[0]}" if problems else ""))
+        for problem in problems[:PROBLEMS_SHOWN]:
+            log.warning("%s", problem)
+        if (more := len(problems) - PROBLEMS_SHOWN) > 0:
+            log.warning("%d more problems: see `osship inspect %s`", more, path)
+        for source in found:
+            fresh = {(s.path.resolve(), s.pastes): s for s in source.samples}
+            sources.append(replace(source, samples=[s for k, s in fresh.items() if k not in seen]))
+            seen.update(fresh)
+    return sources
+
+
+def drawn_source(modality: Modality, count: int, size: int = WORKING_SIZE) -> Source:
+    """The two modalities get different layouts, so they are unpaired like real data."""
+    seeds = [2 * index + MODALITIES.index(modality) for index in range(count)]
+    samples = [
+        Sample(Path(f"drawn/{seed:06d}"), (size, size), drawn_ships(seed, size), drawn=seed)
+        for seed in seeds
+    ]
+    return Source("drawn scenes", Path("drawn"), samples, "drawn", "made by osship; free to use")
+
+
+def samples_of(sources: Iterable[Source]) -> list[Sample]:
+    return [sample for source in sources for sample in source.samples]
+
+
+def decode_each(
+    samples: Sequence[Sample],
+    modality: Modality,
+    use: Callable[[Sample, np.ndarray], T],
+    problems: list[str],
+    label: str | None = None,
+) -> Iterator[T]:
+    """`use(sample, pixels)` for each sample, on threads. Unreadable ones go to `problems`."""
+
+    def attempt(sample: Sample) -> T | OsshipError:
+        try:
+            return use(sample, sample.pixels(modality))
+        except OsshipError as error:
+            return error
+
+    label = label or f"Reading {modality} images"
+    for result in track(threaded(attempt, samples), label, len(samples)):
+        if isinstance(result, OsshipError):
+            log.warning("%s", result)
+            problems.append(str(result))
+        else:
+            yield result

@@ -1,0 +1,34 @@
+"""The one exception that users see."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import yaml
+from pydantic import ValidationError
+
+
+class OsshipError(Exception):
+    """Bad input or a refused action. The message names the cause and, if it can, the remedy."""
+
+
+@contextmanager
+def explained(subject: object) -> Iterator[None]:
+    """Turn a failure to read or validate `subject` into one line that names it."""
+    try:
+        yield
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise OsshipError(f"{subject}: {place}: {first['msg']}".replace(": : ", ": ")) from error
+    except OSError as error:
+        raise OsshipError(f"{subject}: {error.strerror or error}") from error
+    except (ValueError, yaml.YAMLError, RecursionError) as error:
+        raise OsshipError(f"{subject}: {' '.join(str(error).split())}") from error
+
+
+def check_format(subject: object, found: object, supported: int) -> None:
+    """Refuse a stored file that this release does not know how to read."""
+    if not isinstance(found, int):
+        raise OsshipError(f"{subject}: no format version, so osship did not write this")
+    if found > supported:
+        raise OsshipError(f"{subject}: format {found} is newer than this osship; upgrade it")

@@ -1,0 +1,120 @@
+"""Writing results so that nothing is overwritten unasked and nothing partial looks finished."""
+
+import csv
+import json
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from osship.errors import OsshipError
+
+StrPath = str | Path
+
+
+def is_taken(path: Path) -> bool:
+    return path.exists() and (not path.is_dir() or any(path.iterdir()))
+
+
+def free_name(path: StrPath) -> Path:
+    """`path`, or the first of `path-2`, `path-3`, ... that is not taken."""
+    names = (Path(f"{path}-{number}" if number > 1 else path) for number in count(1))
+    return next(name for name in names if not is_taken(name))
+
+
+def _beside(path: Path, suffix: str) -> Path:
+    path = path.resolve()
+    return path.with_name(f".{path.name}.{suffix}")
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other osship commands from writing to `folder`. A killed process frees it."""
+    file = _beside(folder, "lock")
+    file.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(file, timeout=0).acquire()
+    except Timeout:
+        raise OsshipError(f"{folder}: another osship command is writing there") from None
+    with held:
+        try:
+            yield
+        finally:
+            file.unlink(missing_ok=True)
+
+
+@contextmanager
+def scratch_for(folder: Path) -> Iterator[Path]:
+    """A hidden, empty folder beside `folder`, removed afterwards. It holds the lock."""
+    with locked(folder):
+        scratch = _beside(folder, "partial")
+        shutil.rmtree(scratch, ignore_errors=True)
+        scratch.mkdir()
+        try:
+            yield scratch
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+@contextmanager
+def staged(folder: Path, marker: str, overwrite: bool = False) -> Iterator[Path]:
+    """A folder to fill, which becomes `folder` only if the block ends well.
+
+    `overwrite` replaces only an earlier result of the same kind, known by its `marker` file.
+    """
+    with scratch_for(folder) as scratch:
+        if is_taken(folder) and not (folder / marker).is_file():
+            raise OsshipError(f"{folder} already exists and holds other files; choose another --out")
+        if is_taken(folder) and not overwrite:
+            raise OsshipError(f"{folder} already exists; choose another --out, or add --overwrite")
+        (scratch / "new").mkdir()
+        yield scratch / "new"
+        if is_taken(folder) and not overwrite:
+            raise OsshipError(f"{folder} was filled while this command ran; choose another --out")
+        target = folder.resolve()
+        if target.exists():
+            target.rename(scratch / "old")
+        (scratch / "new").rename(target)
+
+
+@contextmanager
+def replacing(file: Path) -> Iterator[Path]:
+    """A path to write, which replaces `file` in one step if the block ends well."""
+    partial = _beside(file, "partial")
+    partial.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        yield partial
+        partial.replace(file)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(file: Path, text: str) -> None:
+    with replacing(file) as partial:
+        partial.write_text(text, encoding="utf-8", errors="backslashreplace")
+
+
+def write_json(file: Path, value: object, indent: int | None = 2) -> None:
+    write_text(file, json.dumps(value, indent=indent, allow_nan=False, default=str) + "\n")
+
+
+def write_csv(file: Path, rows: Iterable[Mapping[str, Any]]) -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+
+    def inert(value: Any) -> Any:
+        is_formula = isinstance(value, str) and value.startswith(tuple("=+-@\t\r"))
+        return f"'{value}" if is_formula else value
+
+    rows = list(rows)
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    with (
+        replacing(file) as partial,
+        partial.open("w", newline="", encoding="utf-8", errors="backslashreplace") as stream,
+    ):
+        writer = csv.DictWriter(stream, columns, lineterminator="\n")
+        writer.writeheader()
+        writer.writerows({key: inert(value) for key, value in row.items()} for row in rows)

@@ -1,0 +1,23 @@
+"""An ordered map on threads, for work that releases the GIL: decoding, encoding and filters."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+THREADS = min(8, os.cpu_count() or 1)
+
+
+def threaded(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """Like `map`. Only a few items run ahead of the consumer, so memory stays bounded."""
+    with ThreadPoolExecutor(THREADS) as pool:
+        pending: deque[Future[R]] = deque()
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > THREADS:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
