@@ -1,0 +1,1 @@
+"""A small ship detector, its training loop and its COCO scores."""
