@@ -68,7 +68,9 @@ def staged(folder: Path, marker: str, overwrite: bool = False) -> Iterator[Path]
     """
     with scratch_for(folder) as scratch:
         if is_taken(folder) and not (folder / marker).is_file():
-            raise OsshipError(f"{folder} already exists and holds other files; choose another --out")
+            raise OsshipError(
+                f"{folder} already exists and holds other files; choose another --out"
+            )
         if is_taken(folder) and not overwrite:
             raise OsshipError(f"{folder} already exists; choose another --out, or add --overwrite")
         (scratch / "new").mkdir()

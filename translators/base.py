@@ -56,7 +56,7 @@ class Translator(LightningModule):
         super().__init__()
         self.settings = settings
         self.automatic_optimization = False
-        self.bfloat16: bool = False  # type: ignore[assignment]
+        self.mixed_precision: bool = False
 
     def trained(self) -> dict[str, list[nn.Module]]:
         """The networks that each optimiser holds, by the name that `descend` takes."""
@@ -98,7 +98,7 @@ class Translator(LightningModule):
         for optimiser in self.trainer.optimizers:
             optimiser.param_groups[0]["lr"] = rate
         # Weights change within a step, so cached low-precision copies would go stale.
-        with torch.autocast(self.device.type, torch.bfloat16, self.bfloat16, cache_enabled=False):
+        with torch.autocast(self.device.type, torch.bfloat16, self.mixed_precision, cache_enabled=False):
             return self.step(batch)
 
     def transfer_batch_to_device(self, batch: Batch, device: torch.device, *_: Any) -> Batch:

@@ -1,4 +1,5 @@
 title: CUT
+year: 2020
 class: translators.cut.CUT
 
 paper:
@@ -13,10 +14,10 @@ paper:
     patches: 256
     head_width: 256
   data: {load: 640, crop: 512, batch: 1, jitter_until: 0.5}
-  schedule: {epochs: 400}
+  schedule: {epochs: 400, validate_every: 5000}
 
 # Only what differs from `paper`.
 quick:
   network: {width: 16, discriminator_width: 16, blocks: 4, head_width: 64}
-  data: {load: null, crop: 128}
-  schedule: {steps: 6000}
+  data: {load: null, crop: 128, ship_share: 0.7}
+  schedule: {steps: 6000, validate_every: 250}

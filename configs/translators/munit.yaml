@@ -1,4 +1,5 @@
 title: MUNIT
+year: 2018
 class: translators.munit.MUNIT
 
 paper:
@@ -15,10 +16,10 @@ paper:
     content_weight: 1.0
     cycle_weight: 10.0  # The official scene tasks; the edge tasks use 0.
   data: {load: 640, crop: 512, batch: 1}
-  schedule: {steps: 1000000}
+  schedule: {steps: 1000000, validate_every: 5000}
 
 # Only what differs from `paper`.
 quick:
   network: {width: 16, discriminator_width: 16, blocks: 2}
-  data: {load: null, crop: 128}
-  schedule: {steps: 6000}
+  data: {load: null, crop: 128, ship_share: 0.7}
+  schedule: {steps: 6000, validate_every: 250}

@@ -1,4 +1,5 @@
 title: UNSB
+year: 2023
 class: translators.unsb.UNSB
 
 paper:
@@ -16,10 +17,10 @@ paper:
     tau: 0.01
     bridge_weight: 1.0
   data: {load: 640, crop: 512, batch: 1, jitter_until: 0.5}
-  schedule: {epochs: 400}
+  schedule: {epochs: 400, validate_every: 5000}
 
 # Only what differs from `paper`.
 quick:
   network: {width: 16, discriminator_width: 16, blocks: 4, head_width: 64}
-  data: {load: null, crop: 128}
-  schedule: {steps: 6000}
+  data: {load: null, crop: 128, ship_share: 0.7}
+  schedule: {steps: 6000, validate_every: 250}

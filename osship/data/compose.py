@@ -60,7 +60,9 @@ def make_manifest(
         raise OsshipError(f"{out} already exists; choose another --out, or add --overwrite")
     if recipe is not None:
         if optical or sar or count:
-            raise OsshipError("--recipe sets the sources and counts; drop --optical, --sar, --count")
+            raise OsshipError(
+                "--recipe sets the sources and counts; drop --optical, --sar, --count"
+            )
         plan = _located(read_manifest(_recipe_file(recipe)), Path(root), locations or {})
     elif optical and sar:
         plan = _balanced_recipe({"optical": optical, "sar": sar}, count, classes)
@@ -143,7 +145,9 @@ def _balanced_recipe(
                 licence=source.licence,
                 count=share,
             )
-            for source, share in zip(found, fair_shares(count - pasted, capacities[modality]), strict=True)
+            for source, share in zip(
+                found, fair_shares(count - pasted, capacities[modality]), strict=True
+            )
         ]
         sides.append(Side(sources=entries, pasted_count=pasted))
     return Manifest(kind="recipe", optical=sides[0], sar=sides[1])
@@ -221,5 +225,7 @@ def _plan_pastes(
         if pastes:
             planned.append((host, pastes))
     if len(planned) < count:
-        log.warning("There was room for %d of %d %s copy-paste images.", len(planned), count, modality)
+        log.warning(
+            "There was room for %d of %d %s copy-paste images.", len(planned), count, modality
+        )
     return planned

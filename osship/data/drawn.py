@@ -46,7 +46,9 @@ def lay_out(seed: int, size: int) -> Layout:
     if rng.random() < 0.35:
         shore = size * rng.uniform(-0.3, -0.1)
         steps = np.linspace(-size, size, 80)
-        bays = sum(np.sin(steps / size * k + rng.uniform(0, 6)) * size * 0.12 / k for k in (7, 17, 43))
+        bays = sum(
+            np.sin(steps / size * k + rng.uniform(0, 6)) * size * 0.12 / k for k in (7, 17, 43)
+        )
         line = size / 2 + np.outer(shore + bays, out) + np.outer(steps, along)
         coast = np.concatenate([line, line[[-1, 0]] - 2 * size * out])
         for offset in (-0.22, 0.14)[: rng.integers(3)]:
@@ -54,13 +56,19 @@ def lay_out(seed: int, size: int) -> Layout:
             piers.append(rotated_corners(middle[0], middle[1], 0.26 * size, 0.02 * size, seaward))
             beam = size * rng.uniform(0.018, 0.026)
             for berth in range(rng.integers(1, 4)):
-                x, y = middle + 0.045 * size * out + (0.016 * size + (berth + 0.5) * 1.1 * beam) * along
+                x, y = (
+                    middle
+                    + 0.045 * size * out
+                    + (0.016 * size + (berth + 0.5) * 1.1 * beam) * along
+                )
                 vessels.append(Vessel(x, y, 4.5 * beam, beam, seaward))
     for _ in range(rng.integers(8, 14) if rng.random() < 0.2 else rng.integers(1, 5)):
         length = max(10, size * rng.uniform(0.04, 0.15))
         for x, y in rng.uniform(0.1 * size, 0.9 * size, (20, 2)):
             afloat = np.dot((x - size / 2, y - size / 2), out) > shore + 0.28 * size
-            if afloat and all(np.hypot(x - v.x, y - v.y) > (length + v.length) * 0.7 for v in vessels):
+            if afloat and all(
+                np.hypot(x - v.x, y - v.y) > (length + v.length) * 0.7 for v in vessels
+            ):
                 beam, heading = length / rng.uniform(3.5, 5.5), rng.uniform(0, 2 * np.pi)
                 vessels.append(Vessel(x, y, length, beam, heading, rng.random() < 0.35))
                 break
@@ -98,7 +106,11 @@ def _wakes(layout: Layout, size: int) -> np.ndarray:
 
 def _render_optical(layout: Layout, size: int, rng: np.random.Generator) -> np.ndarray:
     waves = _texture(rng, size, size // 3, stretch=3)
-    sea = 3 * _texture(rng, size, 5) + rng.uniform(1, 3) * waves + _wakes(layout, size) * (14 + 6 * waves)
+    sea = (
+        3 * _texture(rng, size, 5)
+        + rng.uniform(1, 3) * waves
+        + _wakes(layout, size) * (14 + 6 * waves)
+    )
     image = np.array(SEA_COLOURS[rng.integers(len(SEA_COLOURS))], np.float32) + sea[..., None]
     if layout.coast is not None:
         fields, roofs = _texture(rng, size, 14), _texture(rng, size, size // 7)
@@ -117,7 +129,9 @@ def _render_optical(layout: Layout, size: int, rng: np.random.Generator) -> np.n
 
 def _render_sar(layout: Layout, size: int, rng: np.random.Generator) -> np.ndarray:
     """Amplitude: the root of backscatter times gamma speckle, blurred by the sensor."""
-    power = rng.uniform(14, 38) ** 2 * np.exp(0.2 * _texture(rng, size, 6) + 0.3 * _wakes(layout, size))
+    power = rng.uniform(14, 38) ** 2 * np.exp(
+        0.2 * _texture(rng, size, 6) + 0.3 * _wakes(layout, size)
+    )
     scatterers = np.exp(0.7 * _texture(rng, size, size // 3))
     if layout.coast is not None:
         land = 85**2 * scatterers * np.exp(0.6 * _texture(rng, size, 14))

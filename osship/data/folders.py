@@ -19,7 +19,7 @@ from osship.data.ships import Ship
 from osship.errors import OsshipError, explained
 
 
-def open_folder(path: Path, classes: Sequence[str] = ()) -> Source:
+def open_folder(path: Path, classes: Sequence[str] = (), labels: bool = True) -> Source:
     """`path` is a folder, an image, or a data.yaml or label file that stands for its folder.
 
     Only image headers are read. An image with faulty labels is kept as unlabelled.
@@ -34,7 +34,7 @@ def open_folder(path: Path, classes: Sequence[str] = ()) -> Source:
     if masks := {image for image in images if layout.is_mask(image, root)}:
         source.problems.append(f"{root}: {len(masks)} images in mask folders were left out")
         images = [image for image in images if image not in masks]
-    sheets = _find_sheets(images, files, root, source)
+    sheets = _find_sheets(images, files, root, source) if labels else {}
     if not images and source.format == "none":
         raise OsshipError(f"{path}: no PNG, JPEG, BMP or TIFF images found")
 
@@ -95,7 +95,9 @@ def _find_sheets(
                     sheets |= {file.with_suffix("") / name: sheet for name, sheet in listed}
                 elif suffix == ".xml" and (sheet := read_xml_labels(file)):
                     sheets[file] = sheet
-                elif suffix == ".txt" and (is_paired or layout.LABEL_FOLDER.search(file.parent.name)):
+                elif suffix == ".txt" and (
+                    is_paired or layout.LABEL_FOLDER.search(file.parent.name)
+                ):
                     sheets[file] = read_text_labels(file, class_names(file.parent))
         except OsshipError as error:
             if is_paired:

@@ -55,7 +55,8 @@ def _signatures(thumbnails: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarra
     typical = np.median(np.abs(detail), axis=(1, 2), keepdims=True) + 0.3
     texture = np.tanh(detail / typical)
     shapes, texture = (
-        view / (np.linalg.norm(view, axis=(1, 2), keepdims=True) + 1e-6) for view in (detail, texture)
+        view / (np.linalg.norm(view, axis=(1, 2), keepdims=True) + 1e-6)
+        for view in (detail, texture)
     )
     return shapes, texture
 
@@ -70,7 +71,9 @@ def near_duplicates(thumbnails: Sequence[np.ndarray]) -> Iterator[tuple[int, int
             for left, right, least in zip(rows, columns, (SAME_SHAPES, SAME_TEXTURE), strict=True):
                 for turned in (np.rot90(left, turns, (1, 2)) for turns in range(4)):
                     for pose in (turned, turned[:, ::-1]):
-                        alike |= pose.reshape(len(pose), -1) @ right.reshape(len(right), -1).T > least
+                        alike |= (
+                            pose.reshape(len(pose), -1) @ right.reshape(len(right), -1).T > least
+                        )
             yield from ((start + i, other + j) for i, j in np.argwhere(alike).tolist())
 
 

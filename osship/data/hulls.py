@@ -25,7 +25,9 @@ def slant(image: np.ndarray, ship: Ship) -> float:
     is an upright hull, and r near 1 or -1 a thin one along a diagonal.
     """
     rows, columns = window_round(ship.box, 2 + 0.1 * min(ship.size), image.shape)
-    evidence = cv2.resize(unlike_water(image[rows, columns]), (GRID, GRID), None, 0, 0, cv2.INTER_AREA)
+    evidence = cv2.resize(
+        unlike_water(image[rows, columns]), (GRID, GRID), None, 0, 0, cv2.INTER_AREA
+    )
     evidence = np.minimum(evidence, np.percentile(evidence, 80) + 10)
     steps = (np.arange(GRID) + 0.5) / GRID
     (cx, cy), (width, height) = ship.centre, ship.size

@@ -90,7 +90,9 @@ def listed_sources(side: Side, folder: Path, classes: Sequence[str]) -> list[Sou
         source = open_folder(joined(folder, entry.path), classes)
         found = {sample.path: sample for sample in source.samples}
         listed = [joined(folder, entry.path / image) for image in entry.images]
-        source.problems += [f"{p}: listed, but missing or unreadable" for p in listed if p not in found]
+        source.problems += [
+            f"{p}: listed, but missing or unreadable" for p in listed if p not in found
+        ]
         samples = [found[path] for path in listed if path in found]
         sources.append(replace(source, name=entry.name, licence=entry.licence, samples=samples))
     originals = {sample.path: sample for source in sources for sample in source.samples}

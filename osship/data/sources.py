@@ -40,7 +40,9 @@ def open_sources(
         found = open_path(Path(path), modality, classes)
         problems = [problem for source in found for problem in source.problems]
         if not any(source.samples for source in found):
-            raise OsshipError(f"{path}: no readable images" + (f": {problems[0]}" if problems else ""))
+            raise OsshipError(
+                f"{path}: no readable images" + (f": {problems[0]}" if problems else "")
+            )
         for problem in problems[:PROBLEMS_SHOWN]:
             log.warning("%s", problem)
         if (more := len(problems) - PROBLEMS_SHOWN) > 0:

@@ -187,7 +187,7 @@ def test_losses_and_gradients_of_two_steps(name, layout):
 def test_first_step_in_working_precision(name, bfloat16):
     case = CASES[name]
     model = seeded_model(case)
-    model.bfloat16 = bfloat16
+    model.mixed_precision = bfloat16
     losses = train(model, seeded_batches(case)[:1], Draws(case["seed"])).losses[0]
     if bfloat16:
         assert np.isfinite(list(losses.values())).all()

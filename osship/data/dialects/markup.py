@@ -71,7 +71,9 @@ def _voc_object(element: Element) -> tuple[str, Ship]:
     if not name:
         raise ValueError("no class name")
     outline = None
-    if corners := _numbers(element, DIOR_CORNERS, "*/") or _numbers(element, NUMBERED_CORNERS, "*/"):
+    if corners := _numbers(element, DIOR_CORNERS, "*/") or _numbers(
+        element, NUMBERED_CORNERS, "*/"
+    ):
         outline = Ship.around(corners)
     elif centred := _numbers(element, (*CENTRED, "angle"), "robndbox/"):
         outline = Ship.around(rotated_corners(*centred))
@@ -83,4 +85,6 @@ def _voc_object(element: Element) -> tuple[str, Ship]:
 def _hrsc_object(element: Element) -> tuple[str, Ship]:
     centred = _numbers(element, (*CENTRED, "ang"), "mbox_")
     outline = Ship.around(rotated_corners(*centred)) if centred else None
-    return element.findtext("class_id") or "ship", _shape(_numbers(element, UPRIGHT, "box_"), outline)
+    return element.findtext("class_id") or "ship", _shape(
+        _numbers(element, UPRIGHT, "box_"), outline
+    )

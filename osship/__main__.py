@@ -1,0 +1,3 @@
+from osship.cli import main
+
+main(prog_name="osship")

@@ -1,0 +1,72 @@
+"""What every command shares: --json, notices on stderr, and errors as one line."""
+
+import functools
+import logging
+import sys
+from collections.abc import Callable, Iterable
+from contextlib import redirect_stdout
+from typing import Any
+
+import click
+
+Outcome = tuple[Any, Iterable[Any]]
+"""A command's result, as a dataclass or a dict, and the lines or tables that show it to a person."""
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        click.echo(prefix + record.getMessage(), file=sys.stderr)
+
+
+def command(name: str) -> Callable[[Callable[..., Outcome]], click.Command]:
+    def decorate(function: Callable[..., Outcome]) -> click.Command:
+        @click.command(name)
+        @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+        @functools.wraps(function)
+        def run(as_json: bool, **options: Any) -> None:
+            result, shown = _guarded(function, options)
+            if as_json:
+                print_json(result)
+            else:
+                _show(shown)
+
+        return run
+
+    return decorate
+
+
+def _guarded(function: Callable[..., Outcome], options: dict[str, Any]) -> Outcome:
+    from osship.errors import OsshipError
+
+    log = logging.getLogger("osship")
+    log.handlers, log.propagate = [_Notices()], False
+    log.setLevel(logging.INFO)
+    try:
+        with redirect_stdout(sys.stderr):
+            return function(**options)
+    except (OsshipError, OSError) as error:
+        raise click.ClickException(str(error)) from error
+    except MemoryError as error:
+        raise click.ClickException("out of memory") from error
+    except KeyboardInterrupt as interrupt:
+        click.echo(f"Interrupted. {interrupt}".strip(), err=True)
+        raise SystemExit(130) from None
+
+
+def print_json(result: Any) -> None:
+    import json
+
+    from pydantic_core import to_jsonable_python
+
+    click.echo(json.dumps(to_jsonable_python(result, exclude={"tables"}), allow_nan=False))
+
+
+def _show(items: Iterable[Any]) -> None:
+    from rich.console import Console
+
+    for item in items:
+        if isinstance(item, str):
+            click.echo(item)
+        else:
+            Console(width=None if sys.stdout.isatty() else 150).print(item.rich())

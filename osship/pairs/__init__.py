@@ -1,0 +1,1 @@
+"""Making a dataset of aligned optical/SAR pairs."""

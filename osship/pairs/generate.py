@@ -1,0 +1,195 @@
+"""From labelled optical images to a dataset of aligned pairs: `osship generate-pairs`."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from osship.console import log
+from osship.data.drawn import NOTICE
+from osship.data.groups import find_groups
+from osship.data.samples import Source
+from osship.data.sources import drawn_source, open_sources, samples_of
+from osship.data.views import WORKING_SIZE
+from osship.errors import OsshipError
+from osship.outputs import StrPath, free_name, staged
+from osship.pairs.candidates import (
+    SCENE_KINDS,
+    Candidate,
+    make_candidates,
+    plan_candidates,
+    read_scenes,
+    without_copies,
+)
+from osship.pairs.clusters import GAP
+from osship.pairs.dataset import MARKER, Card, Credit, Pair, write_dataset
+from osship.pairs.selection import apportion, select
+from osship.pairs.splits import SPLITS, assign_splits, parse_split
+from osship.pairs.summary import write_summary
+from osship.training.inference import load_translator
+from osship.training.runs import RUNS, Run, usable_runs
+
+POOL_FACTOR, LEAST_POOL = 3, 200
+DRAWN_POOL_FACTOR = 1.25
+SIZES = range(32, 4097)
+
+
+@dataclass
+class Dataset:
+    dataset: Path
+    report: Path
+    pairs: int
+    splits: dict[str, int]
+    candidates: int
+    left_out: dict[str, int]
+    problems: list[str]
+    warnings: list[str]
+    drawn: bool
+
+
+def generate_pairs(
+    run: StrPath | None = None,
+    optical: Sequence[StrPath] = (),
+    *,
+    count: int = 1000,
+    size: int = WORKING_SIZE,
+    split: str = "6:2:2",
+    seed: int = 0,
+    gap: float = GAP,
+    pool: int | None = None,
+    classes: Sequence[str] = (),
+    out: StrPath | None = None,
+    devices: str | int = "auto",
+    overwrite: bool = False,
+) -> Dataset:
+    """Translate up to `pool` views of `optical`, and write the best `count` pairs.
+
+    `run` defaults to the newest optical-to-SAR run in ./runs, and `optical` to its own images.
+    """
+    ratios = parse_split(split)
+    if count < 1 or size not in SIZES or not gap >= 0 or seed < 0:
+        raise OsshipError("expected --count from 1, --size 32 to 4096, and --gap and --seed from 0")
+    chosen_run = Run.open(run) if run else _newest_run()
+    translate = load_translator(chosen_run, "o2s", devices)
+    sources = _optical_sources(chosen_run, optical, classes, count)
+    drawn = chosen_run.config.drawn or sources[0].format == "drawn"
+    if drawn:
+        log.info("%s", NOTICE)
+    left_out: Counter[str] = Counter()
+    problems = [problem for source in sources for problem in source.problems]
+    pool = max(count, pool or max(LEAST_POOL, POOL_FACTOR * count))
+    planned = plan_candidates(samples_of(sources), size, pool, seed, left_out)
+    if not planned:
+        raise OsshipError(_why_no_ships(sources))
+
+    out = Path(out) if out else free_name("dataset")
+    with staged(out, MARKER, overwrite) as folder:
+        scenes = without_copies(read_scenes(planned, problems), left_out)
+        candidates = make_candidates(scenes, translate, folder.parent, size, gap, seed)
+        if not candidates:
+            raise OsshipError(f"no readable optical image: {problems[-1]}")
+        pairs = _grouped_and_split(candidates, count, ratios, seed)
+        sizes = {name: sum(pair.split == name for pair in pairs) for name in SPLITS}
+        card = Card(
+            pairs=len(pairs),
+            splits=sizes,
+            size=size,
+            seed=seed,
+            gap=gap,
+            candidates=len(candidates),
+            translator=f"{chosen_run.title} (run {chosen_run.name}, preset {chosen_run.config.preset})",
+            drawn=drawn,
+            sources=_credits(sources, chosen_run),
+            left_out=left_out + _dropped_classes(sources),
+            problems=problems,
+            warnings=_warnings(pairs, count, list(sizes.values()), ratios),
+        )
+        write_dataset(folder, folder.parent, pairs, card)
+        write_summary(folder, pairs, card)
+    for warning in card.warnings:
+        log.warning("%s", warning)
+    return Dataset(
+        out, out / "report.html", **card.model_dump(include=set(Dataset.__annotations__))
+    )
+
+
+def _newest_run() -> Run:
+    runs = [run for run in usable_runs() if "o2s" in run.config.directions]
+    if not runs:
+        raise OsshipError(f"no finished optical-to-SAR run in ./{RUNS}; train one, or give --run")
+    log.info("Using %s.", runs[-1].folder)
+    return runs[-1]
+
+
+def _optical_sources(
+    run: Run, optical: Sequence[StrPath], classes: Sequence[str], count: int
+) -> list[Source]:
+    if optical:
+        return open_sources(optical, "optical", classes)
+    if run.config.drawn:
+        return [drawn_source("optical", round(DRAWN_POOL_FACTOR * count))]
+    if not run.config.inputs:
+        raise OsshipError(f"{run.folder} has no optical images of its own; give --optical")
+    return open_sources(run.config.inputs["optical"], "optical", classes or run.config.classes)
+
+
+def _dropped_classes(sources: list[Source]) -> Counter[str]:
+    dropped = sum((source.dropped for source in sources), Counter[str]())
+    return Counter({f"boxes of class {name}": count for name, count in dropped.items()})
+
+
+def _why_no_ships(sources: list[Source]) -> str:
+    start = f"{', '.join(str(source.path) for source in sources)}: no ship labels found"
+    if names := sorted({name for source in sources for name in source.dropped}):
+        return f"{start}; the classes are {', '.join(names)}. Say which are ships with --classes"
+    if problems := [problem for source in sources for problem in source.problems]:
+        return f"{start}: {problems[0]}"
+    return f"{start}; pairs need YOLO, COCO, VOC, DOTA, HRSC2016 or DIOR-R labels"
+
+
+def _grouped_and_split(
+    candidates: list[Candidate], count: int, ratios: list[float], seed: int
+) -> list[Pair]:
+    # Grouping sees every candidate: one that is not chosen can still link two that are.
+    numbers = find_groups([c.files for c in candidates], [c.thumbnail for c in candidates])
+    chosen = select(candidates, count)
+    groups = [numbers[candidate.number] for candidate in chosen]
+    counts = [
+        [sum(ship.cluster == cluster for ship in c.ships) for cluster in (False, True)]
+        + [c.scene == kind for kind in SCENE_KINDS]
+        for c in chosen
+    ]
+    homes = assign_splits(groups, np.array(counts), ratios, seed)
+    placed = zip(homes, groups, chosen, strict=True)
+    return [Pair(f"{number:06d}", *details) for number, details in enumerate(placed, start=1)]
+
+
+def _credits(sources: list[Source], run: Run) -> list[Credit]:
+    pictures = [
+        Credit(name=s.name, use="optical images and labels", licence=s.licence) for s in sources
+    ]
+    return pictures + [
+        Credit(
+            name=o.name, use=f"{o.modality} images that trained the translator", licence=o.licence
+        )
+        for o in run.config.origins
+    ]
+
+
+def _warnings(pairs: list[Pair], count: int, sizes: list[int], ratios: list[float]) -> list[str]:
+    warnings = []
+    if len(pairs) < count:
+        warnings.append(f"The input gives only {len(pairs)} pairs, not {count}; all were written.")
+    if sizes != apportion(len(pairs), ratios):
+        warnings.append(
+            f"The splits have {'/'.join(map(str, sizes))} pairs: images of one scene stay "
+            "together, which rules out the exact ratio."
+        )
+    if inverted := sum(pair.made.inverted for pair in pairs):
+        warnings.append(
+            f"{inverted} pairs have inverted contrast, with ships darker than the sea; there were "
+            "too few others. Lower --count, or train the translator again."
+        )
+    return warnings

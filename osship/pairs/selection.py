@@ -1,0 +1,40 @@
+"""Keeping the best candidates without losing a kind of scene."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from osship.pairs.candidates import Candidate
+
+
+def apportion(total: int, weights: Sequence[float]) -> list[int]:
+    """Whole shares of `total` in proportion to `weights`, by largest remainder."""
+    exact = np.array(weights, float) * total / sum(weights)
+    shares = np.floor(exact + 1e-9).astype(int)
+    shares[np.argsort(shares - exact, kind="stable")[: total - shares.sum()]] += 1
+    return shares.tolist()
+
+
+def select(candidates: Sequence[Candidate], count: int) -> list[Candidate]:
+    """Each kind of scene keeps its share of the candidates, and fills it with its best.
+
+    A second copy of a picture, and then a pair with inverted contrast, is taken only where
+    nothing else would reach `count`.
+    """
+    if len(candidates) <= count:
+        return list(candidates)
+    seen: set[object] = set()
+    tiers: list[list[Candidate]] = [[], [], []]
+    for candidate in sorted(candidates, key=lambda candidate: -candidate.score):
+        tiers[2 if candidate.inverted else candidate.picture in seen].append(candidate)
+        if not candidate.inverted:
+            seen.add(candidate.picture)
+    kinds = Counter(candidate.scene for candidate in candidates)
+    quotas = dict(zip(kinds, apportion(count, list(kinds.values())), strict=True))
+    within, beyond = [], []
+    for candidate in tiers[0]:
+        quotas[candidate.scene] -= 1
+        (within if quotas[candidate.scene] >= 0 else beyond).append(candidate)
+    chosen = (within + beyond + tiers[1] + tiers[2])[:count]
+    return sorted(chosen, key=lambda candidate: candidate.number)

@@ -1,0 +1,1 @@
+"""Image metrics, the comparison of translators, and the per-ship audit."""

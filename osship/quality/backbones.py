@@ -1,0 +1,91 @@
+"""The networks behind FID and LPIPS. Both take uint8 images; grey is repeated to RGB."""
+
+import warnings
+from collections.abc import Iterable
+from itertools import islice
+from pathlib import Path
+from unittest import mock
+
+import lpips
+import numpy as np
+import timm
+import torch
+import torch.nn.functional as F
+from pytorch_fid import inception
+from safetensors import safe_open
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from osship.data.images import pad_to
+from osship.errors import OsshipError
+from osship.quality.weights import pretrained_file
+from osship.training.tensors import to_tensor
+
+INCEPTION, VGG = "timm/inception_v3.tv_in1k", "timm/vgg16.tv_in1k"
+FID_SIDE, BATCH = 299, 8
+
+
+def _frozen(network: nn.Module, device: torch.device) -> nn.Module:
+    return network.eval().requires_grad_(False).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+class InceptionFeatures:
+    """2048 pooled features of an image resized bilinearly to 299x299, as pytorch-fid does."""
+
+    def __init__(self, device: torch.device, fid_weights: Path | None = None) -> None:
+        self.device = device
+        self.name = f"FID Inception ({fid_weights.name})" if fid_weights else INCEPTION
+        self.network = _frozen(_fid_inception(fid_weights) if fid_weights else _inception(), device)
+
+    def __call__(self, images: Iterable[np.ndarray]) -> np.ndarray:
+        resized = (F.interpolate(to_tensor([x]), FID_SIDE, mode="bilinear") for x in images)
+        features = []
+        while batch := list(islice(resized, BATCH)):
+            output = self.network(torch.cat(batch).to(self.device))
+            features.append((output[0] if isinstance(output, list) else output).flatten(1).cpu())
+        return torch.cat(features).double().numpy()
+
+
+def _inception() -> nn.Module:
+    with torch.device("meta"):
+        network = timm.create_model("inception_v3", num_classes=0)
+    network.load_state_dict(load_file(pretrained_file(INCEPTION)), strict=False, assign=True)
+    return network
+
+
+def _fid_inception(file: Path) -> nn.Module:
+    try:
+        state = torch.load(file, map_location="cpu", weights_only=True)
+        # pytorch-fid has no argument for weights that are already on disk.
+        with mock.patch.object(inception, "load_state_dict_from_url", return_value=state):
+            return inception.InceptionV3(resize_input=False, normalize_input=False)
+    except Exception as error:
+        raise OsshipError(f"{file}: not pytorch-fid's pt_inception-2015-12-05 weights") from error
+
+
+class PerceptualDistance:
+    """LPIPS-VGG, split so that a reference's features serve several comparisons."""
+
+    def __init__(self, device: torch.device) -> None:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            # Skipping the random start of VGG's unused classifier saves seconds.
+            with mock.patch.multiple(nn.init, normal_=mock.DEFAULT, kaiming_uniform_=mock.DEFAULT):
+                model = lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False)
+        with safe_open(pretrained_file(VGG), "pt") as weights:
+            names = model.net.state_dict()  # slice3.10.weight is VGG's features.10.weight.
+            model.net.load_state_dict(
+                {name: weights.get_tensor(f"features.{name.partition('.')[2]}") for name in names}
+            )
+        self.device, self.model = device, model
+        _frozen(model, device)
+
+    def features(self, image: np.ndarray) -> list[Tensor]:
+        x = to_tensor([pad_to(image, 16, 16, mirror=True)]).to(self.device)
+        return [
+            layer / (torch.linalg.vector_norm(layer, dim=1, keepdim=True) + 1e-10)
+            for layer in self.model.net(self.model.scaling_layer(x))
+        ]
+
+    def between(self, ours: list[Tensor], theirs: list[Tensor]) -> float:
+        layers = zip(self.model.lins, ours, theirs, strict=True)
+        return sum(float(weigh((x - y).square_()).mean()) for weigh, x, y in layers)

@@ -1,0 +1,124 @@
+"""Table 1 and Figure 3: `osship compare`."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from osship.console import log
+from osship.data.drawn import NOTICE
+from osship.data.views import WORKING_SIZE
+from osship.errors import OsshipError
+from osship.outputs import StrPath, free_name, staged, write_csv, write_json, write_text
+from osship.quality.backbones import InceptionFeatures, PerceptualDistance
+from osship.quality.comparison_tables import flat_row, notes, tables_of
+from osship.quality.exams import Exam, folder_exam, held_out_exams
+from osship.quality.rows import Row
+from osship.quality.scoring import Scored, Scorer
+from osship.report.pages import write_page
+from osship.report.tables import Table
+from osship.training.presets import DIRECTION_TITLES, DIRECTIONS, model_configs
+from osship.training.runs import RUNS, Run, usable_runs
+from osship.training.tensors import describe, pick_device
+from osship.training.tracking import wandb_run
+
+FORMAT = 1
+MARKER = "comparison.json"
+
+
+@dataclass
+class Comparison:
+    out: Path
+    report: Path
+    rows: list[Row]
+    tables: list[Table]
+    notes: list[str]
+    fid_backbone: str
+    problems: list[str]
+    drawn: bool
+
+
+def compare(
+    runs: Sequence[StrPath] = (),
+    *,
+    optical: Sequence[StrPath] = (),
+    sar: Sequence[StrPath] = (),
+    paired: bool = False,
+    limit: int = 200,
+    lpips_limit: int = 50,
+    size: int = WORKING_SIZE,
+    fid_weights: StrPath | None = None,
+    out: StrPath | None = None,
+    devices: str | int = "auto",
+    wandb: str = "offline",
+    overwrite: bool = False,
+) -> Comparison:
+    """Score runs (by default all in ./runs) on their held-out images, or on `optical` and `sar`.
+
+    `limit` bounds the images of each modality, and `lpips_limit` those that get the costly LPIPS.
+    """
+    if limit < 2 or lpips_limit < 1:
+        raise OsshipError("--limit must be at least 2, and --lpips-limit at least 1")
+    exams, device = _exams(runs, optical, sar, paired, limit), pick_device(devices)
+    out, drawn = Path(out) if out else free_name("comparison"), any(exam.drawn for exam in exams)
+    if drawn:
+        log.info("%s", NOTICE)
+    with staged(out, MARKER, overwrite) as folder:
+        inception = InceptionFeatures(device, Path(fid_weights) if fid_weights else None)
+        scorer = Scorer(inception, PerceptualDistance(device), device, size, lpips_limit, [])
+        scored = [
+            scorer.score(exam, direction)
+            for exam in exams
+            for direction in DIRECTIONS
+            if not exam.runs or any(direction in run.config.directions for run in exam.runs)
+        ]
+        result = Comparison(
+            out=out,
+            report=out / "report.html",
+            rows=[row for part in scored for row in part.rows],
+            tables=[table for part in scored for table in tables_of(part, inception.name)],
+            notes=notes(scored, describe(device)) + ([NOTICE] if drawn else []),
+            fid_backbone=inception.name,
+            problems=list(dict.fromkeys(scorer.problems)),
+            drawn=drawn,
+        )
+        _write(folder, result, scored, wandb)
+    return result
+
+
+def _exams(
+    paths: Sequence[StrPath],
+    optical: Sequence[StrPath],
+    sar: Sequence[StrPath],
+    paired: bool,
+    limit: int,
+) -> list[Exam]:
+    if bool(optical) != bool(sar) or (paired and not optical):
+        raise OsshipError("give both --optical and --sar, or neither for the held-out images")
+    paths = [paths] if isinstance(paths, StrPath) else paths
+    runs = [Run.open(path) for path in dict.fromkeys(map(Path, paths))] or usable_runs()
+    order = list(model_configs())
+    runs.sort(key=lambda run: order.index(run.config.model) if run.config.model in order else -1)
+    if optical:
+        return [folder_exam(runs, optical, sar, paired, limit)]
+    if not runs:
+        raise OsshipError(f"no finished run in ./{RUNS}; make one with `osship train-translator`")
+    return held_out_exams(runs, limit)
+
+
+def _write(folder: Path, result: Comparison, scored: list[Scored], wandb: str) -> None:
+    rows = [flat_row(row) | {"fid_backbone": result.fid_backbone} for row in result.rows]
+    write_csv(folder / "comparison.csv", rows)
+    markdown = [table.markdown() for table in result.tables] + result.notes
+    write_text(folder / "comparison.md", "\n\n".join(markdown) + "\n")
+    write_text(folder / "comparison.tex", "\n\n".join(t.latex() for t in result.tables) + "\n")
+    grids = [(DIRECTION_TITLES[part.direction], part.pictures) for part in scored]
+    title = "Comparison of translators"
+    write_page(folder / "report.html", "comparison.html", title=title, grids=grids, **vars(result))
+    content = {k: v for k, v in asdict(result).items() if k not in ("out", "report")}
+    write_json(folder / MARKER, {"format": FORMAT} | content)
+    with wandb_run(wandb, folder, name=result.out.name, job_type="compare") as online:
+        if online:
+            from wandb import Table as WandbTable
+
+            data = [list(row.values()) for row in rows]
+            online.log({"comparison": WandbTable(columns=list(rows[0]), data=data)})

@@ -1,0 +1,106 @@
+"""Does a label hold in a SAR image? Thresholds are calibrated on SSDD's training labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from osship.data.ships import Ship, box_mask, window_round
+from osship.quality.returns import despeckle, find_returns, sea_level
+
+LEAST_CONTRAST = 30.0
+"""Grey levels between a ship's brightest tenth and the water round it."""
+LEAST_SPREADS = 4.0
+FULL_CONTRAST = 150.0
+MOST_OFFSET = 0.3
+"""Of the return's centre from the box's, in box sides."""
+MOST_SPILL = 0.35
+"""The share of a return that may lie beyond its box and a small margin."""
+LEAST_DARKNESS = 10.0
+
+
+@dataclass(frozen=True)
+class ShipCheck:
+    ship: Ship
+    contrast: float
+    present: bool
+    inverted: bool = False
+    offset: float = 0.0
+    spill: float = 0.0
+
+    @property
+    def fault(self) -> str | None:
+        if not self.present:
+            return "inverted" if self.inverted else "missing"
+        if self.offset > MOST_OFFSET:
+            return "displaced"
+        return "oversized" if self.spill > MOST_SPILL else None
+
+
+@dataclass(frozen=True)
+class ImageCheck:
+    ships: list[ShipCheck]
+    invented: list[Ship]
+    """Ship-like returns with no label."""
+
+    @property
+    def inverted(self) -> bool:
+        """Most ships are darker than the water."""
+        return 2 * sum(check.inverted for check in self.ships) > len(self.ships)
+
+    @property
+    def passed(self) -> int:
+        return sum(check.fault is None for check in self.ships)
+
+    @property
+    def score(self) -> float:
+        """From 0 to 1: the share of ships and invented returns that are sound labelled ships.
+
+        A sound ship counts for 0.75, and for the rest in proportion to its contrast.
+        """
+        sound = (check.contrast for check in self.ships if check.fault is None)
+        credit = sum(0.75 + 0.25 * min(1.0, contrast / FULL_CONTRAST) for contrast in sound)
+        return credit / max(1, len(self.ships) + len(self.invented))
+
+
+def check_ship(sar: np.ndarray, ship: Ship, ships: Sequence[Ship]) -> ShipCheck:
+    """`ships` are all of the image's labels; the returns of the others are left aside."""
+    rows, columns = window_round(ship.box, 10 + 0.75 * max(ship.size), sar.shape)
+    smooth = despeckle(sar[rows, columns])
+    x0, y0, x1, y1 = box = np.subtract(ship.box, (columns.start, rows.start) * 2).tolist()
+    inside = window_round(box, 0, smooth.shape)
+    labelled = box_mask(ships, sar.shape, margin=1)[rows, columns]
+    water = smooth[~labelled] if not labelled.all() else smooth.ravel()
+    level, spread = sea_level(water)
+    dark, peak = np.percentile(smooth[inside], (15, 95)).tolist()
+    contrast = peak - level
+    inverted = level - dark > max(LEAST_DARKNESS, 3 * spread, contrast)
+    if inverted or contrast < max(LEAST_CONTRAST, min(LEAST_SPREADS * spread, (255 - level) / 2)):
+        return ShipCheck(ship, contrast, present=False, inverted=inverted)
+
+    labelled[inside] = False
+    bright = (smooth > level + contrast / 2) & ~labelled
+    _, blobs = cv2.connectedComponents(bright.astype(np.uint8))
+    own = np.isin(blobs, blobs[inside]) & bright
+    allowed = np.zeros_like(own)
+    allowed[window_round(box, 2 + 0.1 * max(ship.size), own.shape)] = True
+    if (own[[0, -1]] & ~allowed[[0, -1]]).any() or (own[:, [0, -1]] & ~allowed[:, [0, -1]]).any():
+        own &= allowed  # It runs on into land, where its own extent cannot be seen.
+    ys, xs = np.nonzero(own)
+    offset = max(
+        abs(xs.mean() + 0.5 - (x0 + x1) / 2) / (x1 - x0 + 2),
+        abs(ys.mean() + 0.5 - (y0 + y1) / 2) / (y1 - y0 + 2),
+    )
+    spill = float((own & ~allowed).sum() / own.sum())
+    return ShipCheck(ship, contrast, present=True, offset=float(offset), spill=spill)
+
+
+def check_image(sar: np.ndarray, ships: Sequence[Ship]) -> ImageCheck:
+    labelled = box_mask(ships, sar.shape, margin=3)
+    invented = [
+        found
+        for found in find_returns(sar)
+        if not labelled[window_round(found.box, 0, sar.shape)].any()
+    ]
+    return ImageCheck([check_ship(sar, ship, ships) for ship in ships], invented)

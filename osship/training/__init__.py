@@ -1,0 +1,1 @@
+"""Presets, runs, the training loop and inference with a trained translator."""

@@ -1,0 +1,111 @@
+"""Translating an image of any size with a trained generator."""
+
+import math
+import zlib
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from osship.console import log
+from osship.data.images import pad_to
+from osship.data.samples import in_modality
+from osship.errors import OsshipError
+from osship.outputs import StrPath
+from osship.training.checkpoints import read_tensors, under
+from osship.training.presets import DIRECTIONS, Direction, build_translator, check_direction
+from osship.training.runs import Run
+from osship.training.tensors import pick_device, to_image, to_tensor
+from translators.statistics import recording, replaying
+
+STRIDE, SMALLEST_SIDE = 4, 32
+HALO = 96
+"""Context round a tile. The nine-block generators see about 90 pixels to each side."""
+PATCH = 256
+ACTIVATIONS = 2**26
+"""Pixels times network width that one pass may hold."""
+
+
+@dataclass
+class ImageTranslator:
+    """Call it with a uint8 image; the result has the same size, with no shift."""
+
+    network: nn.Module
+    direction: Direction
+    channels: int
+    most_pixels: int
+
+    @classmethod
+    def wrap(cls, network: nn.Module, direction: Direction, settings: dict) -> "ImageTranslator":
+        pixels = max(ACTIVATIONS // max(settings["width"], 32), (3 * HALO) ** 2)
+        return cls(network, direction, settings["channels"], pixels)
+
+    @torch.no_grad()
+    def __call__(self, image: np.ndarray, seed: int = 0) -> np.ndarray:
+        """Methods with random output give the same result for the same image and seed."""
+        source, target = DIRECTIONS[self.direction]
+        height, width = image.shape[:2]
+        sides = (max(SMALLEST_SIDE, math.ceil(side / STRIDE) * STRIDE) for side in (width, height))
+        image = pad_to(in_modality(np.ascontiguousarray(image), source), *sides, mirror=True)
+        seed = zlib.crc32(image.data, seed)
+        if image.shape[0] * image.shape[1] <= self.most_pixels:
+            return to_image(self._forward([image], seed)[0], target)[:height, :width]
+        return self._in_tiles(image, seed)[:height, :width]
+
+    def _forward(self, images: list[np.ndarray], seed: int) -> Tensor:
+        device = next(self.network.parameters()).device
+        with torch.random.fork_rng([device] if device.type == "cuda" else []):
+            torch.manual_seed(seed)
+            return self.network(to_tensor(images, self.channels).to(device))
+
+    def _in_tiles(self, image: np.ndarray, seed: int) -> np.ndarray:
+        """Every tile gets the whole image's statistics and enough context, so no seam shows."""
+        height, width = image.shape[:2]
+        target = DIRECTIONS[self.direction][1]
+        with recording(self.network) as statistics:
+            self._forward(self._patches(image), seed)
+        output = np.empty((height, width) if target == "sar" else (height, width, 3), np.uint8)
+        core = (math.isqrt(self.most_pixels) - 2 * HALO) // 32 * 32
+        for y, x in product(range(0, height, core), range(0, width, core)):
+            top, left = max(0, y - HALO), max(0, x - HALO)
+            with replaying(self.network, statistics):
+                tile = self._forward([image[top : y + core + HALO, left : x + core + HALO]], seed)
+            inner = tile[0, :, y - top :, x - left :][:, :core, :core]
+            output[y : y + core, x : x + core] = to_image(inner, target)
+        return output
+
+    def _patches(self, image: np.ndarray) -> list[np.ndarray]:
+        """An even grid of patches that together fit into one pass."""
+        height, width = image.shape[:2]
+        tall, wide = min(PATCH, height), min(PATCH, width)
+        count = self.most_pixels // (tall * wide)
+        rows = int(np.clip(round(math.sqrt(count * height * wide / (width * tall))), 1, count))
+        tops = (np.arange(rows) + 0.5) * height / rows - tall / 2
+        lefts = (np.arange(count // rows) + 0.5) * width / (count // rows) - wide / 2
+        corners = product(
+            tops.clip(0, height - tall).astype(int), lefts.clip(0, width - wide).astype(int)
+        )
+        return [image[y : y + tall, x : x + wide] for y, x in corners]
+
+
+def load_translator(
+    run: StrPath | Run, direction: str | None = None, devices: str | int = "auto"
+) -> ImageTranslator:
+    """The generator that a run kept for `direction`, by default the one it was asked to learn."""
+    run = run if isinstance(run, Run) else Run.open(run)
+    config, chosen = run.config, check_direction(direction or run.config.direction)
+    if chosen not in config.directions:
+        raise OsshipError(f"{run.folder} translates {config.direction} only, not {chosen}")
+    if not run.generator_file.is_file():
+        raise OsshipError(f"{run.folder} has no trained generator: its training did not finish")
+    if run.state().status == "unfinished":
+        log.warning("%s has not finished training; using its best generator so far.", run.folder)
+    network = build_translator(config.model, config.settings).generator(chosen != config.direction)
+    try:
+        network.load_state_dict(under(chosen, read_tensors(run.generator_file)[0]))
+    except RuntimeError as error:
+        raise OsshipError(f"{run.generator_file} does not fit the run's config.yaml") from error
+    network.eval().to(pick_device(devices), memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return ImageTranslator.wrap(network, chosen, config.settings.network)

@@ -1,0 +1,56 @@
+"""Images to tensors and back, and the device that computes on them."""
+
+import platform
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from osship.data.images import as_grey, as_rgb
+from osship.data.samples import Modality
+from osship.errors import OsshipError
+
+LUMA = (0.299, 0.587, 0.114)
+
+
+def to_tensor(images: Sequence[np.ndarray], channels: int = 3) -> Tensor:
+    """Equal-sized uint8 images -> (B, C, H, W) in [-1, 1], channels last in memory."""
+    planes = [as_rgb(image) if channels == 3 else as_grey(image)[..., None] for image in images]
+    return torch.from_numpy(np.stack(planes)).permute(0, 3, 1, 2).float().div_(127.5).sub_(1)
+
+
+def to_image(tensor: Tensor, modality: Modality) -> np.ndarray:
+    """(C, H, W) in [-1, 1] -> uint8: grey for SAR, RGB for optical."""
+    values = tensor.float().permute(1, 2, 0)
+    if modality == "sar" and values.shape[2] == 3:
+        values = values @ values.new_tensor(LUMA)[:, None]
+    pixels = ((values + 1) * 127.5).round_().clamp_(0, 255).byte().squeeze(2).cpu().numpy()
+    return np.ascontiguousarray(pixels if modality == "sar" else as_rgb(pixels))
+
+
+def pick_device(devices: str | int = "auto") -> torch.device:
+    """`auto` and `1` take the first GPU if there is one; else `cpu`, `cuda` or `cuda:N`."""
+    name = str(devices).lower()
+    if name in ("auto", "1"):
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    if not (match := re.fullmatch(r"cpu|(?:cuda|gpu)(?::(\d+))?", name)):
+        raise OsshipError(f"--devices {devices}: osship uses one device: auto, cpu, cuda or cuda:N")
+    if name == "cpu":
+        return torch.device("cpu")
+    if (index := int(match[1] or 0)) >= torch.cuda.device_count():
+        raise OsshipError(f"--devices {devices}: found {torch.cuda.device_count()} CUDA GPUs")
+    return torch.device("cuda", index)
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()
+
+
+def describe(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return f"{platform.machine()} CPU, {torch.get_num_threads()} threads"

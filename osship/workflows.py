@@ -1,0 +1,141 @@
+"""Several commands in a row: the demo, and training every method for Table 1."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from osship.console import log
+from osship.errors import OsshipError
+from osship.outputs import StrPath, free_name, is_taken, staged
+from osship.pairs.generate import generate_pairs
+from osship.quality.comparison import Comparison, compare
+from osship.report.pages import write_page
+from osship.training.presets import DIRECTIONS, Direction, model_configs, translator_class
+from osship.training.runs import RUNS, Run
+from osship.training.train import check_unchanged, named_inputs, train_translator
+
+DEMO_STEPS = 750
+
+
+@dataclass
+class Demo:
+    report: Path
+    run: Path
+    comparison: Path
+    dataset: Path
+
+
+def demo(out: StrPath | None = None, *, steps: int = DEMO_STEPS, overwrite: bool = False) -> Demo:
+    """Train, compare and generate pairs, all on drawn scenes."""
+    out = Path(out) if out else free_name("demo")
+    with staged(out, "report.html", overwrite) as folder:
+        run = train_translator(
+            "cyclegan", preset="quick", steps=steps, out=folder / "run", drawn=True
+        ).run
+        comparison = compare([run], lpips_limit=4, out=folder / "comparison")
+        dataset = generate_pairs(run, count=100, out=folder / "dataset")
+        write_page(
+            folder / "report.html",
+            "demo.html",
+            title="osship demo",
+            drawn=True,
+            grid=Run.open(run).sample_grids()[-1].read_bytes(),
+            table=comparison.tables[0],
+            dataset=dataset,
+        )
+    return Demo(out / "report.html", out / "run", out / "comparison", out / "dataset")
+
+
+@dataclass
+class Campaign:
+    trained: list[Path]
+    skipped: list[Path]
+    """Finished earlier."""
+    failed: dict[str, str]
+    """The cause, by run folder."""
+    comparison: Comparison
+
+
+def train_all(
+    models: Sequence[str] = (),
+    *,
+    optical: Sequence[StrPath] = (),
+    sar: Sequence[StrPath] = (),
+    manifest: StrPath | None = None,
+    preset: str = "auto",
+    steps: int | None = None,
+    minutes: float | None = None,
+    seed: int | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    classes: Sequence[str] = (),
+    out: StrPath = RUNS,
+    limit: int = 200,
+    lpips_limit: int = 50,
+    devices: str | int = "auto",
+    wandb: str = "offline",
+) -> Campaign:
+    """Train each method in both directions under one budget, then compare them.
+
+    Running it again skips finished runs and resumes the others. One method's failure is
+    recorded, and the rest go on.
+    """
+    out, inputs = Path(out), named_inputs(optical, sar, manifest)
+    jobs = {
+        out / f"{model}-{direction}": (model, direction)
+        for model in models or model_configs()
+        for direction in _directions_to_train(model)
+    }
+    trained, skipped, failed = [], [], {}
+    for folder, (model, direction) in jobs.items():
+        if is_taken(folder):
+            run = Run.open(folder)
+            check_unchanged(run, model, direction, preset, seed, inputs, overrides or {})
+            if run.config.minutes != minutes or steps not in (None, run.config.steps):
+                raise OsshipError(
+                    f"{folder} was trained under another budget; choose another --out"
+                )
+            if run.state().status == "finished":
+                skipped.append(folder)
+    for number, (folder, (model, direction)) in enumerate(jobs.items(), start=1):
+        if folder in skipped:
+            log.info("%s is finished.", folder)
+            continue
+        log.info("Run %d of %d: %s", number, len(jobs), folder)
+        try:
+            train_translator(
+                model,
+                direction,
+                optical=optical,
+                sar=sar,
+                manifest=manifest,
+                preset=preset,
+                steps=steps,
+                minutes=minutes,
+                seed=seed,
+                out=folder,
+                resume=is_taken(folder),
+                overrides=overrides,
+                classes=classes,
+                devices=devices,
+                wandb=wandb,
+            )
+            trained.append(folder)
+        except Exception as error:  # Out of memory, say, must not cost the other methods' night.
+            failed[str(folder)] = str(error) or type(error).__name__
+            log.warning("%s failed: %s", folder, failed[str(folder)])
+    if not trained and not skipped:
+        raise OsshipError(f"every run failed; the first: {next(iter(failed.values()))}")
+    comparison = compare(
+        [folder for folder in jobs if str(folder) not in failed],
+        limit=limit,
+        lpips_limit=lpips_limit,
+        out=free_name(out / "comparison"),
+        devices=devices,
+        wandb=wandb,
+    )
+    return Campaign(trained, skipped, failed, comparison)
+
+
+def _directions_to_train(model: str) -> list[Direction]:
+    return ["o2s"] if translator_class(model).both_directions else list(DIRECTIONS)
