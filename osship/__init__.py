@@ -7,10 +7,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from osship.dashboard.server import open_dashboard as open_dashboard
     from osship.data.compose import make_manifest as make_manifest
     from osship.data.inspection import inspect as inspect
+    from osship.detection.storage import load_detector as load_detector
+    from osship.detection.transfer import transfer_test as transfer_test
     from osship.errors import OsshipError as OsshipError
     from osship.pairs.generate import generate_pairs as generate_pairs
+    from osship.quality.audit import audit as audit
     from osship.quality.comparison import compare as compare
     from osship.training.importing import import_translator as import_translator
     from osship.training.inference import load_translator as load_translator
@@ -23,6 +27,10 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "OsshipError": "errors",
+    "audit": "quality.audit",
+    "load_detector": "detection.storage",
+    "open_dashboard": "dashboard.server",
+    "transfer_test": "detection.transfer",
     "compare": "quality.comparison",
     "demo": "workflows",
     "generate_pairs": "pairs.generate",

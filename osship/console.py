@@ -31,7 +31,7 @@ class Bar:
             refresh_per_second=2,
             disable=not console.is_terminal,
         )
-        self.task = self.progress.add_task(label, total=1.0, completed=done, detail="")
+        self.task = self.progress.add_task(label, total=1.0, detail="")
 
     def __enter__(self) -> "Bar":
         self.started = self.logged = time.monotonic()

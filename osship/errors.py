@@ -26,8 +26,9 @@ def explained(subject: object) -> Iterator[None]:
         raise OsshipError(f"{subject}: {' '.join(str(error).split())}") from error
 
 
-def check_format(subject: object, found: object, supported: int) -> None:
+def check_format(subject: object, content: object, supported: int) -> None:
     """Refuse a stored file that this release does not know how to read."""
+    found = content.get("format") if isinstance(content, dict) else None
     if not isinstance(found, int):
         raise OsshipError(f"{subject}: no format version, so osship did not write this")
     if found > supported:

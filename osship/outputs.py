@@ -16,6 +16,11 @@ from osship.errors import OsshipError
 StrPath = str | Path
 
 
+def as_paths(paths: StrPath | Iterable[StrPath]) -> list[Path]:
+    """One path or several, each once."""
+    return list(dict.fromkeys(map(Path, [paths] if isinstance(paths, StrPath) else paths)))
+
+
 def is_taken(path: Path) -> bool:
     return path.exists() and (not path.is_dir() or any(path.iterdir()))
 

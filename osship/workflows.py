@@ -11,7 +11,10 @@ from osship.outputs import StrPath, free_name, is_taken, staged
 from osship.pairs.generate import generate_pairs
 from osship.quality.comparison import Comparison, compare
 from osship.report.pages import write_page
-from osship.training.presets import DIRECTIONS, Direction, model_configs, translator_class
+from osship.training.presets import (
+    directions_of,
+    model_configs,
+)
 from osship.training.runs import RUNS, Run
 from osship.training.train import check_unchanged, named_inputs, train_translator
 
@@ -84,7 +87,7 @@ def train_all(
     jobs = {
         out / f"{model}-{direction}": (model, direction)
         for model in models or model_configs()
-        for direction in _directions_to_train(model)
+        for direction, *_ in directions_of(model)
     }
     trained, skipped, failed = [], [], {}
     for folder, (model, direction) in jobs.items():
@@ -135,7 +138,3 @@ def train_all(
         wandb=wandb,
     )
     return Campaign(trained, skipped, failed, comparison)
-
-
-def _directions_to_train(model: str) -> list[Direction]:
-    return ["o2s"] if translator_class(model).both_directions else list(DIRECTIONS)

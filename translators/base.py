@@ -50,6 +50,11 @@ class Translator(LightningModule):
     settings_type: ClassVar[type[Settings]] = Settings
     both_directions: ClassVar[bool] = False
     needs_other_source: ClassVar[bool] = False
+    guided: ClassVar[bool] = False
+    """Whether source images carry four more channels: hulls, land and two of uniform noise.
+
+    Such a method needs optical labels, and translates from optical to SAR only.
+    """
     smallest_crop: ClassVar[int] = 24
 
     def __init__(self, settings: Settings) -> None:
@@ -73,6 +78,9 @@ class Translator(LightningModule):
     def generator(self, reverse: bool = False) -> nn.Module:
         """All that inference needs for source -> target, or for target -> source."""
         raise NotImplementedError
+
+    def measure_water(self, water: Tensor) -> None:
+        """Called before a guided method's first step, with (N, 1, S, S) squares of real sea."""
 
     def parameter_counts(self) -> dict[str, int]:
         counts = {
@@ -98,7 +106,9 @@ class Translator(LightningModule):
         for optimiser in self.trainer.optimizers:
             optimiser.param_groups[0]["lr"] = rate
         # Weights change within a step, so cached low-precision copies would go stale.
-        with torch.autocast(self.device.type, torch.bfloat16, self.mixed_precision, cache_enabled=False):
+        with torch.autocast(
+            self.device.type, torch.bfloat16, self.mixed_precision, cache_enabled=False
+        ):
             return self.step(batch)
 
     def transfer_batch_to_device(self, batch: Batch, device: torch.device, *_: Any) -> Batch:

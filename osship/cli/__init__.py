@@ -3,7 +3,7 @@
 import click
 
 from osship import __version__
-from osship.cli import datasets, inputs, translators
+from osship.cli import datasets, inputs, translators, usefulness, watching
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
@@ -18,7 +18,7 @@ def main() -> None:
     """
 
 
-for module in (inputs, translators, datasets):
+for module in (inputs, translators, datasets, usefulness, watching):
     for value in vars(module).values():
         if isinstance(value, click.Command):
             main.add_command(value)

@@ -10,7 +10,11 @@ from osship.cli.running import Outcome, command
 
 
 @command("generate-pairs")
-@click.option("--run", metavar="RUN", help="[default: the newest optical-to-SAR run]")
+@click.option(
+    "--run",
+    metavar="RUN",
+    help="A run, or builtin.  [default: the newest optical-to-SAR run, else builtin]",
+)
 @options.paths("--optical", "Labelled optical images, instead of the run's")
 @click.option("--count", type=options.POSITIVE, default=1000)
 @click.option("--size", type=click.IntRange(32, 4096), default=512)
@@ -18,6 +22,21 @@ from osship.cli.running import Outcome, command
 @options.seed
 @click.option("--gap", type=click.FloatRange(0), default=0.25, help="Within Ships, in beams.")
 @click.option("--pool", type=options.POSITIVE, help="Candidates to try.  [default: 3 x count]")
+@click.option(
+    "--match-scale/--no-match-scale",
+    default=None,
+    help="Bring ships to their sizes in the run's SAR images.  [default: as the run]",
+)
+@click.option(
+    "--pixel-sizes",
+    type=click.FloatRange(0, min_open=True),
+    nargs=2,
+    metavar="OPTICAL SAR",
+    help="Metres a pixel, to match the scale exactly.",
+)
+@click.option(
+    "--margin", type=click.FloatRange(0), help="shipgan: pixels from a return to its box."
+)
 @options.classes
 @options.out("dataset")
 @options.devices

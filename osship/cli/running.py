@@ -3,14 +3,14 @@
 import functools
 import logging
 import sys
-from collections.abc import Callable, Iterable
-from contextlib import redirect_stdout
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
 import click
 
 Outcome = tuple[Any, Iterable[Any]]
-"""A command's result, as a dataclass or a dict, and the lines or tables that show it to a person."""
+"""A command's result, as a dataclass or a dict, and the lines or tables that show it."""
 
 
 class _Notices(logging.Handler):
@@ -25,7 +25,8 @@ def command(name: str) -> Callable[[Callable[..., Outcome]], click.Command]:
         @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
         @functools.wraps(function)
         def run(as_json: bool, **options: Any) -> None:
-            result, shown = _guarded(function, options)
+            with guarded():
+                result, shown = function(**options)
             if as_json:
                 print_json(result)
             else:
@@ -36,7 +37,8 @@ def command(name: str) -> Callable[[Callable[..., Outcome]], click.Command]:
     return decorate
 
 
-def _guarded(function: Callable[..., Outcome], options: dict[str, Any]) -> Outcome:
+@contextmanager
+def guarded() -> Iterator[None]:
     from osship.errors import OsshipError
 
     log = logging.getLogger("osship")
@@ -44,7 +46,7 @@ def _guarded(function: Callable[..., Outcome], options: dict[str, Any]) -> Outco
     log.setLevel(logging.INFO)
     try:
         with redirect_stdout(sys.stderr):
-            return function(**options)
+            yield
     except (OsshipError, OSError) as error:
         raise click.ClickException(str(error)) from error
     except MemoryError as error:

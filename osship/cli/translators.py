@@ -23,7 +23,7 @@ def _comparison(result: "Comparison") -> list[Any]:
 
 @command("train-translator")
 @click.option(
-    "--model", metavar="NAME", help="cyclegan, munit, gcgan, cut, nicegan, qsattn or unsb."
+    "--model", metavar="NAME", help="shipgan, cyclegan, munit, gcgan, cut, nicegan, qsattn or unsb."
 )
 @click.option("--direction", type=options.DIRECTION, help="o2s is optical to SAR.  [default: o2s]")
 @options.training

@@ -21,7 +21,7 @@ from osship.data.manifests import (
 from osship.data.paste import find_berth, occupied
 from osship.data.samples import MODALITIES, Modality, Paste, Sample, Source
 from osship.errors import OsshipError
-from osship.outputs import StrPath, write_text
+from osship.outputs import StrPath, as_paths, write_text
 from osship.packaged import packaged_folder
 
 PAPER_COUNT = 1000
@@ -120,7 +120,7 @@ def _balanced_recipe(
     paths: dict[Modality, Sequence[StrPath]], count: int | None, classes: Sequence[str]
 ) -> Manifest:
     sources = {
-        modality: [open_folder(p, classes) for p in dict.fromkeys(map(Path, paths[modality]))]
+        modality: [open_folder(p, classes) for p in as_paths(paths[modality])]
         for modality in MODALITIES
     }
     capacities, shares = {}, {}

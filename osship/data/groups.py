@@ -62,7 +62,7 @@ def _signatures(thumbnails: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarra
 
 
 def near_duplicates(thumbnails: Sequence[np.ndarray]) -> Iterator[tuple[int, int]]:
-    """Pairs that match after resizing, recompression, a change of tone, a flip or a quarter turn."""
+    """Pairs that match after resizing, recompression, a change of tone, flips or quarter turns."""
     for start in range(0, len(thumbnails), BLOCK):
         rows = _signatures(thumbnails[start : start + BLOCK])
         for other in range(start, len(thumbnails), BLOCK):

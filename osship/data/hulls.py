@@ -40,9 +40,13 @@ def slant(image: np.ndarray, ship: Ship) -> float:
     return SLANTS[int(agreement.round(2).argmax())]
 
 
-def hull(image: np.ndarray, ship: Ship) -> shapely.Geometry:
-    """The labelled outline if there is one; else the box, or a diagonal ellipse within it."""
-    if ship.outline is not None or ship.cluster or not (r := slant(image, ship)):
+def hull(image: np.ndarray, ship: Ship, pointed: bool = False) -> shapely.Geometry:
+    """The labelled outline if there is one; else the box, or a diagonal ellipse within it.
+
+    With `pointed`, an upright hull is an ellipse too.
+    """
+    r = 0.0 if ship.outline is not None else slant(image, ship)
+    if ship.outline is not None or not (r or pointed):
         return ship.polygon
     angles = np.linspace(0, 2 * np.pi, 24, endpoint=False)
     uv = np.stack([np.cos(angles), np.cos(angles - np.arccos(r))], axis=1)

@@ -91,6 +91,8 @@ def _read_tiff(path: Path) -> tuple[np.ndarray, float | None]:
             pixels = (page.colormap.T >> 8).astype(np.uint8)[pixels]
         elif page.photometric == tifffile.PHOTOMETRIC.MINISWHITE:
             pixels = ~pixels
+        if pixels.dtype == bool:
+            pixels = pixels * np.uint8(255)
         nodata = page.tags.valueof("GDAL_NODATA")
     return np.abs(pixels) if np.iscomplexobj(pixels) else pixels, nodata and float(nodata)
 
@@ -144,7 +146,7 @@ def resize(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
 
 
 def pad_to(image: np.ndarray, width: int, height: int, mirror: bool = False) -> np.ndarray:
-    """Extend the right and bottom edges to at least this size, with black or with a mirror image."""
+    """Extend the right and bottom edges to at least this size, with black or a mirror image."""
     right, bottom = max(0, width - image.shape[1]), max(0, height - image.shape[0])
     border = cv2.BORDER_REFLECT_101 if mirror else cv2.BORDER_CONSTANT
     return cv2.copyMakeBorder(image, 0, bottom, 0, right, border) if right or bottom else image

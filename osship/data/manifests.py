@@ -75,7 +75,7 @@ def is_manifest(path: Path) -> bool:
 def read_manifest(file: Path) -> Manifest:
     with explained(file):
         content = yaml.safe_load(file.read_bytes())
-        check_format(file, content.get("format") if isinstance(content, dict) else None, FORMAT)
+        check_format(file, content, FORMAT)
         return Manifest.model_validate(content)
 
 

@@ -15,7 +15,7 @@ from osship.data.manifests import is_manifest, listed_sources, read_manifest
 from osship.data.samples import MODALITIES, Modality, Sample, Source
 from osship.data.views import WORKING_SIZE
 from osship.errors import OsshipError
-from osship.outputs import StrPath
+from osship.outputs import StrPath, as_paths
 from osship.parallel import threaded
 
 T = TypeVar("T")
@@ -35,9 +35,10 @@ def open_sources(
     paths: Iterable[StrPath], modality: Modality, classes: Sequence[str] = ()
 ) -> list[Source]:
     """Each image once, however often it is named. Problems are logged."""
-    sources, seen = [], set()
-    for path in [paths] if isinstance(paths, str | Path) else paths:
-        found = open_path(Path(path), modality, classes)
+    sources = []
+    seen: set[object] = set()
+    for path in as_paths(paths):
+        found = open_path(path, modality, classes)
         problems = [problem for source in found for problem in source.problems]
         if not any(source.samples for source in found):
             raise OsshipError(
@@ -52,6 +53,15 @@ def open_sources(
             sources.append(replace(source, samples=[s for k, s in fresh.items() if k not in seen]))
             seen.update(fresh)
     return sources
+
+
+def why_no_ships(sources: list[Source]) -> str:
+    start = f"{', '.join(str(source.path) for source in sources)}: no ship labels found"
+    if names := sorted({name for source in sources for name in source.dropped}):
+        return f"{start}; the classes are {', '.join(names)}. Say which are ships with --classes"
+    if problems := [problem for source in sources for problem in source.problems]:
+        return f"{start}: {problems[0]}"
+    return f"{start}; expected YOLO, COCO, VOC, DOTA, HRSC2016 or DIOR-R labels"
 
 
 def drawn_source(modality: Modality, count: int, size: int = WORKING_SIZE) -> Source:

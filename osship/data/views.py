@@ -35,6 +35,10 @@ class View:
         inside = (ship.clipped(self.window, LEAST_VISIBLE) for ship in self.sample.ships or ())
         return [ship.moved(self.scale, (-x0 * scale_x, -y0 * scale_y)) for ship in inside if ship]
 
+    def labels(self) -> list[Ship] | None:
+        """As `ships`, but None for an unlabelled image."""
+        return None if self.sample.ships is None else self.ships()
+
     def cut(self, image: np.ndarray) -> np.ndarray:
         x0, y0, x1, y1 = self.window
         return resize(image[y0:y1, x0:x1], self.size)

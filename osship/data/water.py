@@ -1,29 +1,84 @@
-"""Telling open water from land in either modality, by texture and colour."""
+"""Telling land from open water, by texture, colour and brightness."""
 
 from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
-from osship.data.images import as_rgb, resize
+from osship.data.images import resize
 from osship.data.ships import Ship, box_mask
 
-CELLS = 96
+CELL = 4
+"""Pixels that are averaged first, which calms waves and speckle."""
 ROUGHNESS = 7.0
-"""The local deviation, in grey levels, above which a place is not water."""
+"""The local deviation, in grey levels, above which an optical cell is not calm water."""
+UNLIKE_WATER = 22.0
+SAR_LAND_CONTRAST = 22.0
+LEAST_LAND = 350
+"""Cells. Smaller patches are taken for ships, wakes or glints."""
+ISLAND = 4000
+WIDEST_WAKE = 40
+
+
+def _disc(side: int) -> np.ndarray:
+    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
 
 
 def land_mask(image: np.ndarray, ships: Sequence[Ship]) -> np.ndarray:
-    """(H, W) bool: large areas that stay rough once waves and speckle are averaged out."""
+    """(H, W) bool, for an RGB optical or a grey SAR image."""
     height, width = image.shape[:2]
-    scale = min(1.0, CELLS / max(height, width))
-    size = (max(1, round(width * scale)), max(1, round(height * scale)))
-    small = resize(as_rgb(image), size).astype(np.float32)
-    sea = ~box_mask((ship.moved((scale, scale)) for ship in ships), small.shape, margin=1)
-    weight = sea.astype(np.float32)[..., None].repeat(3, axis=2)
+    size = (max(1, width // CELL), max(1, height // CELL))
+    small = resize(image, size).astype(np.float32)
+    moved = [ship.moved((size[0] / width, size[1] / height)) for ship in ships]
+    free = ~box_mask(moved, small.shape, margin=1)
+    if not free.any():
+        return np.zeros((height, width), bool)
+    rough = _bright(small) if image.ndim == 2 else _rough(small, free, moved)
+    land = cv2.morphologyEx((rough & free).astype(np.uint8), cv2.MORPH_CLOSE, _disc(5))
+    land = _without_ponds(_coasts(land, box_mask(moved, small.shape, margin=3)))
+    soft = cv2.resize(land.astype(np.uint8) * 255, (width, height), interpolation=cv2.INTER_LINEAR)
+    return soft > 127
+
+
+def _coasts(rough: np.ndarray, beside_ships: np.ndarray) -> np.ndarray:
+    """The parts that are thick and run out of the frame, and are not wakes.
+
+    A wake starts at a ship and crosses the frame in a narrow band.
+    """
+    count, labels = cv2.connectedComponents(rough)
+    frame = np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])
+    thick = cv2.morphologyEx(rough, cv2.MORPH_OPEN, _disc(11)) > 0
+    core, outlet, moored = (
+        np.bincount(cells, minlength=count)
+        for cells in (labels[thick], frame, labels[beside_ships])
+    )
+    keep = (core >= LEAST_LAND / 2) & (outlet > np.where(moored > 0, WIDEST_WAKE, 0))
+    keep |= core > ISLAND
+    keep[0] = False
+    return np.take(keep, labels)
+
+
+def _without_ponds(land: np.ndarray) -> np.ndarray:
+    """Gaps that are too small for a harbour basin are smooth land."""
+    _, labels, stats, _ = cv2.connectedComponentsWithStats((~land).astype(np.uint8))
+    return land | np.take(stats[:, cv2.CC_STAT_AREA] < LEAST_LAND, labels) if land.any() else land
+
+
+def _bright(small: np.ndarray) -> np.ndarray:
+    local = cv2.blur(small, (3, 3))
+    sea = np.percentile(local, 15)
+    return local > sea + SAR_LAND_CONTRAST + 0.5 * sea
+
+
+def _rough(small: np.ndarray, free: np.ndarray, ships: Sequence[Ship]) -> np.ndarray:
+    """Cells that are both rough and unlike the water round the ships."""
+    weight = free.astype(np.float32)[..., None].repeat(3, axis=2)
     total = cv2.blur(weight, (5, 5)) + 1e-6
     mean, square = (cv2.blur(small**power * weight, (5, 5)) / total for power in (1, 2))
-    rough = ((square - mean**2).max(axis=2) > ROUGHNESS**2).astype(np.uint8)
-    land = cv2.morphologyEx(rough, cv2.MORPH_OPEN, np.ones((9, 9), np.uint8))
-    land = cv2.morphologyEx(land, cv2.MORPH_CLOSE, np.ones((9, 9), np.uint8))
-    return cv2.resize(land, (width, height), interpolation=cv2.INTER_NEAREST).astype(bool)
+    variance = (square - mean**2).max(axis=2)
+    near = box_mask(ships, small.shape, margin=8) & free
+    near = near if near.any() else free
+    calm = near & (variance <= np.percentile(variance[near], 40))
+    difference = np.linalg.norm(small - np.median(small[calm], axis=0), axis=2)
+    waves = np.sqrt(max(0.0, float(np.median(variance[calm]))))
+    return (variance > max(ROUGHNESS, 2 * waves) ** 2) & (difference > UNLIKE_WATER + 2 * waves)

@@ -21,6 +21,7 @@ SIGMA_PER_SIDE = 0.15
 MIN_SIGMA_PX = 3.0
 MAX_HEAT_MASS = 4.0
 BOX_LOSS_WEIGHT = 2.0
+FRAME_PX = 2
 MIN_SCORE = 0.05
 MAX_DETECTIONS = 100
 NMS_IOU = 0.45
@@ -180,7 +181,10 @@ def detect(model: CentrePoint, image: Image) -> tuple[Boxes, Scores]:
         raise ValueError(f"expected a uint8 (H, W) image, got {image.dtype} {image.shape}")
     height, width = image.shape
     device = model.head.weight.device
-    padded = np.pad(image, [(0, -side % COARSEST_STRIDE) for side in image.shape], "symmetric")
+    # Exported pictures often have a thin white frame, which would pass for a row of objects.
+    frame = min(FRAME_PX, (min(image.shape) - 1) // 2)
+    margins = [(frame, frame + -side % COARSEST_STRIDE) for side in image.shape]
+    padded = np.pad(image[frame : height - frame, frame : width - frame], margins, "symmetric")
     pixels = torch.from_numpy(padded).to(device)[None, None] / 255
     with mixed_precision(device):
         logits, cell_boxes = model.eval()(pixels)

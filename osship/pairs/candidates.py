@@ -10,6 +10,7 @@ import numpy as np
 
 from osship.data.groups import picture_name, thumbnail
 from osship.data.images import pad_to, write_image
+from osship.data.rescaling import ScaleMatch, prepare_view
 from osship.data.samples import Modality, Sample
 from osship.data.ships import Ship
 from osship.data.sources import decode_each
@@ -36,7 +37,8 @@ class Scene:
     files: tuple[Path, ...]
     picture: object
     """Equal for an exporter's augmented copies."""
-    enlargement: float
+    scale: float
+    """Its pixels for each pixel of the source."""
     thumbnail: np.ndarray
     """Of the whole source image, for finding near-duplicates."""
 
@@ -50,6 +52,7 @@ class Candidate:
     thumbnail: np.ndarray
     scene: str
     score: float
+    scale: float
     passed: int
     invented: int
     inverted: bool
@@ -79,21 +82,18 @@ def plan_candidates(
     return planned
 
 
-def read_scenes(planned: dict[Sample, list[View]], problems: list[str]) -> Iterator[Scene]:
+def read_scenes(
+    planned: dict[Sample, list[View]], size: int, match: ScaleMatch | None, problems: list[str]
+) -> Iterator[Scene]:
     def cut(sample: Sample, image: np.ndarray) -> list[Scene]:
         small = thumbnail(image)
         name = picture_name(sample.path) if ".rf." in sample.path.name else sample.path
-        return [
-            Scene(
-                v.cut(image),
-                v.ships(),
-                sample.files,
-                (name, v.window, sample.pastes),
-                v.scale[0],
-                small,
-            )
-            for v in planned[sample]
-        ]
+        scenes = []
+        for view in planned[sample]:
+            optical, ships, scale = prepare_view(view, image, size, match)
+            picture = (name, view.window, sample.pastes)
+            scenes.append(Scene(optical, ships, sample.files, picture, scale, small))
+        return [scene for scene in scenes if scene.ships]
 
     for scenes in decode_each(list(planned), "optical", cut, problems, "Translating"):
         yield from scenes
@@ -131,13 +131,16 @@ def make_candidates(
             picture=scene.picture,
             thumbnail=scene.thumbnail,
             scene=_kind(scene),
-            score=check.score * min(1.0, MOST_ENLARGEMENT / scene.enlargement),
+            score=check.score * min(1.0, MOST_ENLARGEMENT / scene.scale),
+            scale=scene.scale,
             passed=check.passed,
             invented=len(check.invented),
             inverted=check.inverted,
         )
 
-    translated = ((n, scene, translate(scene.optical, seed)) for n, scene in enumerate(scenes))
+    translated = (
+        (n, scene, translate(scene.optical, scene.ships, seed)) for n, scene in enumerate(scenes)
+    )
     return list(threaded(finish, translated))
 
 

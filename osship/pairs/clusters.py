@@ -11,6 +11,8 @@ from osship.data.ships import Ship, boxes_of
 
 GAP = 0.25
 """The widest water between two hulls of a cluster, in beams of the narrower one."""
+SAME_HULL = 0.5
+"""Two hulls with a higher IoU are one ship that was labelled twice."""
 
 
 def beam(shape: shapely.Geometry) -> float:
@@ -33,13 +35,16 @@ def merge_clusters(image: np.ndarray, ships: Sequence[Ship], gap: float = GAP) -
     near = [(one, other) for one, other in near if one != other]
     hulls = {index: hull(image, singles[index]) for index in {i for pair in near for i in pair}}
     beams = {index: beam(shape) for index, shape in hulls.items()}
-    sets = DisjointSet(range(len(singles)))
+    sets, repeats = DisjointSet(range(len(singles))), set()
     for one, other in near:
         if hulls[one].distance(hulls[other]) <= gap * min(beams[one], beams[other]):
             sets.merge(one, other)
+            shared = hulls[one].intersection(hulls[other]).area
+            if shared > SAME_HULL * hulls[one].union(hulls[other]).area:
+                repeats.add(max(one, other))
     merged = [
         Ship.around(boxes_of(singles[i] for i in members), oriented=False, cluster=True)
-        if len(members) > 1
+        if len(members - repeats) > 1
         else singles[min(members)]
         for members in sorted(sets.subsets(), key=min)
     ]

@@ -1,5 +1,6 @@
 """The files of a dataset: images, YOLO and COCO labels, pairs.csv and dataset.json."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,9 +11,11 @@ from pydantic import BaseModel
 
 from osship.data.samples import MODALITIES, Modality
 from osship.data.ships import CLASS_NAMES, Ship
+from osship.errors import OsshipError, check_format, explained
 from osship.outputs import write_csv, write_json, write_text
 from osship.pairs.candidates import Candidate, scratch_image
 from osship.pairs.splits import SPLITS
+from osship.quality.survey import ShipSurvey
 
 FORMAT = 1
 MARKER = "dataset.json"
@@ -36,10 +39,26 @@ class Card(BaseModel):
     candidates: int
     translator: str
     drawn: bool
+    scale_matched: bool
+    ships: ShipSurvey
+    """Of the SAR images that the translator learnt from."""
+    inputs: list[Path]
+    classes: list[str]
     sources: list[Credit]
     left_out: dict[str, int]
     problems: list[str]
     warnings: list[str]
+
+
+def read_card(folder: Path) -> Card:
+    if not (file := folder / MARKER).is_file():
+        raise OsshipError(
+            f"{folder} is not a dataset of `osship generate-pairs`: it has no {MARKER}"
+        )
+    with explained(file):
+        content = json.loads(file.read_bytes())
+        check_format(file, content, FORMAT)
+        return Card.model_validate(content)
 
 
 @dataclass
@@ -111,6 +130,7 @@ def _csv_row(pair: Pair) -> dict[str, Any]:
         "source": "|".join(map(str, made.files)),
         "group": pair.group,
         "score": round(made.score, 4),
+        "scale": round(made.scale, 4),
         "scene": made.scene,
         "boxes": len(made.ships),
         "boxes_passed": made.passed,

@@ -11,10 +11,10 @@ from osship.console import log
 from osship.data.drawn import NOTICE
 from osship.data.groups import find_groups
 from osship.data.samples import Source
-from osship.data.sources import drawn_source, open_sources, samples_of
+from osship.data.sources import drawn_source, open_sources, samples_of, why_no_ships
 from osship.data.views import WORKING_SIZE
 from osship.errors import OsshipError
-from osship.outputs import StrPath, free_name, staged
+from osship.outputs import StrPath, as_paths, free_name, staged
 from osship.pairs.candidates import (
     SCENE_KINDS,
     Candidate,
@@ -29,7 +29,7 @@ from osship.pairs.selection import apportion, select
 from osship.pairs.splits import SPLITS, assign_splits, parse_split
 from osship.pairs.summary import write_summary
 from osship.training.inference import load_translator
-from osship.training.runs import RUNS, Run, usable_runs
+from osship.training.runs import BUILTIN, RUNS, Run, usable_runs
 
 POOL_FACTOR, LEAST_POOL = 3, 200
 DRAWN_POOL_FACTOR = 1.25
@@ -58,6 +58,9 @@ def generate_pairs(
     split: str = "6:2:2",
     seed: int = 0,
     gap: float = GAP,
+    match_scale: bool | None = None,
+    pixel_sizes: tuple[float, float] | None = None,
+    margin: float | None = None,
     pool: int | None = None,
     classes: Sequence[str] = (),
     out: StrPath | None = None,
@@ -66,14 +69,24 @@ def generate_pairs(
 ) -> Dataset:
     """Translate up to `pool` views of `optical`, and write the best `count` pairs.
 
-    `run` defaults to the newest optical-to-SAR run in ./runs, and `optical` to its own images.
+    `run` defaults to the newest optical-to-SAR run in ./runs, or else to the built-in shipgan,
+    and `optical` to the run's own images. `match_scale`, `pixel_sizes` (optical and SAR, in metres)
+    and shipgan's box `margin` default to the run's settings.
     """
     ratios = parse_split(split)
     if count < 1 or size not in SIZES or not gap >= 0 or seed < 0:
         raise OsshipError("expected --count from 1, --size 32 to 4096, and --gap and --seed from 0")
-    chosen_run = Run.open(run) if run else _newest_run()
+    chosen_run = Run.open(run) if run else _newest_run(bool(optical))
     translate = load_translator(chosen_run, "o2s", devices)
-    sources = _optical_sources(chosen_run, optical, classes, count)
+    if margin is not None:
+        if translate.margin is None:
+            raise OsshipError(f"--margin is for shipgan; {chosen_run.title} does not see the boxes")
+        translate.margin = margin
+    data, survey = chosen_run.config.settings.data, chosen_run.config.ships
+    match_scale = bool(pixel_sizes) or (data.match_scale if match_scale is None else match_scale)
+    classes = classes or ([] if optical else chosen_run.config.classes)
+    inputs = as_paths(optical) or chosen_run.config.inputs.get("optical", [])
+    sources = _optical_sources(chosen_run, inputs, classes, count)
     drawn = chosen_run.config.drawn or sources[0].format == "drawn"
     if drawn:
         log.info("%s", NOTICE)
@@ -82,11 +95,14 @@ def generate_pairs(
     pool = max(count, pool or max(LEAST_POOL, POOL_FACTOR * count))
     planned = plan_candidates(samples_of(sources), size, pool, seed, left_out)
     if not planned:
-        raise OsshipError(_why_no_ships(sources))
+        raise OsshipError(why_no_ships(sources))
+    match = (
+        survey.scale_match(list(planned), pixel_sizes or data.pixel_sizes) if match_scale else None
+    )
 
     out = Path(out) if out else free_name("dataset")
     with staged(out, MARKER, overwrite) as folder:
-        scenes = without_copies(read_scenes(planned, problems), left_out)
+        scenes = without_copies(read_scenes(planned, size, match, problems), left_out)
         candidates = make_candidates(scenes, translate, folder.parent, size, gap, seed)
         if not candidates:
             raise OsshipError(f"no readable optical image: {problems[-1]}")
@@ -99,8 +115,12 @@ def generate_pairs(
             seed=seed,
             gap=gap,
             candidates=len(candidates),
-            translator=f"{chosen_run.title} (run {chosen_run.name}, preset {chosen_run.config.preset})",
+            translator=f"{chosen_run.title} (run {chosen_run.name})",
             drawn=drawn,
+            scale_matched=match_scale,
+            ships=survey,
+            inputs=[path.absolute() for path in inputs],
+            classes=list(classes),
             sources=_credits(sources, chosen_run),
             left_out=left_out + _dropped_classes(sources),
             problems=problems,
@@ -115,10 +135,15 @@ def generate_pairs(
     )
 
 
-def _newest_run() -> Run:
+def _newest_run(has_images: bool) -> Run:
     runs = [run for run in usable_runs() if "o2s" in run.config.directions]
+    if not runs and has_images:
+        log.info("No run in ./%s; using the built-in shipgan.", RUNS)
+        return Run.open(BUILTIN)
     if not runs:
-        raise OsshipError(f"no finished optical-to-SAR run in ./{RUNS}; train one, or give --run")
+        raise OsshipError(
+            f"no finished optical-to-SAR run in ./{RUNS}; train one, or give --optical"
+        )
     log.info("Using %s.", runs[-1].folder)
     return runs[-1]
 
@@ -130,23 +155,12 @@ def _optical_sources(
         return open_sources(optical, "optical", classes)
     if run.config.drawn:
         return [drawn_source("optical", round(DRAWN_POOL_FACTOR * count))]
-    if not run.config.inputs:
-        raise OsshipError(f"{run.folder} has no optical images of its own; give --optical")
-    return open_sources(run.config.inputs["optical"], "optical", classes or run.config.classes)
+    raise OsshipError(f"{run.folder} has no optical images of its own; give --optical")
 
 
 def _dropped_classes(sources: list[Source]) -> Counter[str]:
     dropped = sum((source.dropped for source in sources), Counter[str]())
     return Counter({f"boxes of class {name}": count for name, count in dropped.items()})
-
-
-def _why_no_ships(sources: list[Source]) -> str:
-    start = f"{', '.join(str(source.path) for source in sources)}: no ship labels found"
-    if names := sorted({name for source in sources for name in source.dropped}):
-        return f"{start}; the classes are {', '.join(names)}. Say which are ships with --classes"
-    if problems := [problem for source in sources for problem in source.problems]:
-        return f"{start}: {problems[0]}"
-    return f"{start}; pairs need YOLO, COCO, VOC, DOTA, HRSC2016 or DIOR-R labels"
 
 
 def _grouped_and_split(

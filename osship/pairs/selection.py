@@ -32,7 +32,7 @@ def select(candidates: Sequence[Candidate], count: int) -> list[Candidate]:
             seen.add(candidate.picture)
     kinds = Counter(candidate.scene for candidate in candidates)
     quotas = dict(zip(kinds, apportion(count, list(kinds.values())), strict=True))
-    within, beyond = [], []
+    within, beyond = list[Candidate](), list[Candidate]()
     for candidate in tiers[0]:
         quotas[candidate.scene] -= 1
         (within if quotas[candidate.scene] >= 0 else beyond).append(candidate)

@@ -67,10 +67,12 @@ class PerceptualDistance:
     """LPIPS-VGG, split so that a reference's features serve several comparisons."""
 
     def __init__(self, device: torch.device) -> None:
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
+        with (
+            warnings.catch_warnings(action="ignore", category=UserWarning),
             # Skipping the random start of VGG's unused classifier saves seconds.
-            with mock.patch.multiple(nn.init, normal_=mock.DEFAULT, kaiming_uniform_=mock.DEFAULT):
-                model = lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False)
+            mock.patch.multiple(nn.init, normal_=mock.DEFAULT, kaiming_uniform_=mock.DEFAULT),
+        ):
+            model = lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False)
         with safe_open(pretrained_file(VGG), "pt") as weights:
             names = model.net.state_dict()  # slice3.10.weight is VGG's features.10.weight.
             model.net.load_state_dict(

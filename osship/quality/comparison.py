@@ -8,7 +8,7 @@ from osship.console import log
 from osship.data.drawn import NOTICE
 from osship.data.views import WORKING_SIZE
 from osship.errors import OsshipError
-from osship.outputs import StrPath, free_name, staged, write_csv, write_json, write_text
+from osship.outputs import StrPath, as_paths, free_name, staged, write_csv, write_json, write_text
 from osship.quality.backbones import InceptionFeatures, PerceptualDistance
 from osship.quality.comparison_tables import flat_row, notes, tables_of
 from osship.quality.exams import Exam, folder_exam, held_out_exams
@@ -94,8 +94,7 @@ def _exams(
 ) -> list[Exam]:
     if bool(optical) != bool(sar) or (paired and not optical):
         raise OsshipError("give both --optical and --sar, or neither for the held-out images")
-    paths = [paths] if isinstance(paths, StrPath) else paths
-    runs = [Run.open(path) for path in dict.fromkeys(map(Path, paths))] or usable_runs()
+    runs = [Run.open(path) for path in as_paths(paths)] or usable_runs()
     order = list(model_configs())
     runs.sort(key=lambda run: order.index(run.config.model) if run.config.model in order else -1)
     if optical:

@@ -15,9 +15,10 @@ LEAST_SPREADS = 4.0
 FULL_CONTRAST = 150.0
 MOST_OFFSET = 0.3
 """Of the return's centre from the box's, in box sides."""
-MOST_SPILL = 0.35
+MOST_SPILL = 0.2
 """The share of a return that may lie beyond its box and a small margin."""
 LEAST_DARKNESS = 10.0
+FAULTS = ("missing", "inverted", "displaced", "oversized")
 
 
 @dataclass(frozen=True)
@@ -64,13 +65,18 @@ class ImageCheck:
         return credit / max(1, len(self.ships) + len(self.invented))
 
 
-def check_ship(sar: np.ndarray, ship: Ship, ships: Sequence[Ship]) -> ShipCheck:
-    """`ships` are all of the image's labels; the returns of the others are left aside."""
-    rows, columns = window_round(ship.box, 10 + 0.75 * max(ship.size), sar.shape)
+def check_ships(sar: np.ndarray, ships: Sequence[Ship]) -> list[ShipCheck]:
+    all_boxes = box_mask(ships, sar.shape, margin=1)
+    return [_check_ship(sar, ship, all_boxes) for ship in ships]
+
+
+def _check_ship(sar: np.ndarray, ship: Ship, all_boxes: np.ndarray) -> ShipCheck:
+    """Returns inside the other boxes are left aside."""
+    rows, columns = window_round(ship.box, 16 + 1.25 * max(ship.size), sar.shape)
     smooth = despeckle(sar[rows, columns])
     x0, y0, x1, y1 = box = np.subtract(ship.box, (columns.start, rows.start) * 2).tolist()
     inside = window_round(box, 0, smooth.shape)
-    labelled = box_mask(ships, sar.shape, margin=1)[rows, columns]
+    labelled = all_boxes[rows, columns].copy()
     water = smooth[~labelled] if not labelled.all() else smooth.ravel()
     level, spread = sea_level(water)
     dark, peak = np.percentile(smooth[inside], (15, 95)).tolist()
@@ -79,7 +85,7 @@ def check_ship(sar: np.ndarray, ship: Ship, ships: Sequence[Ship]) -> ShipCheck:
     if inverted or contrast < max(LEAST_CONTRAST, min(LEAST_SPREADS * spread, (255 - level) / 2)):
         return ShipCheck(ship, contrast, present=False, inverted=inverted)
 
-    labelled[inside] = False
+    labelled[window_round(box, 1, smooth.shape)] = False
     bright = (smooth > level + contrast / 2) & ~labelled
     _, blobs = cv2.connectedComponents(bright.astype(np.uint8))
     own = np.isin(blobs, blobs[inside]) & bright
@@ -96,11 +102,19 @@ def check_ship(sar: np.ndarray, ship: Ship, ships: Sequence[Ship]) -> ShipCheck:
     return ShipCheck(ship, contrast, present=True, offset=float(offset), spill=spill)
 
 
+def _without_padding(sar: np.ndarray, ships: Sequence[Ship]) -> np.ndarray:
+    """The black that squares a pair, at its right or bottom, would pass for a very dark sea."""
+    x, y, width, height = cv2.boundingRect(sar)
+    right, bottom = np.max([(x + width, y + height), (1, 1), *(s.box[2:] for s in ships)], axis=0)
+    return sar[: int(np.ceil(bottom)), : int(np.ceil(right))]
+
+
 def check_image(sar: np.ndarray, ships: Sequence[Ship]) -> ImageCheck:
+    sar = _without_padding(sar, ships)
     labelled = box_mask(ships, sar.shape, margin=3)
     invented = [
         found
         for found in find_returns(sar)
         if not labelled[window_round(found.box, 0, sar.shape)].any()
     ]
-    return ImageCheck([check_ship(sar, ship, ships) for ship in ships], invented)
+    return ImageCheck(check_ships(sar, ships), invented)

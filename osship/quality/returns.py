@@ -51,3 +51,10 @@ def find_returns(sar: np.ndarray) -> list[Ship]:
         left, top = own[1].start + dx, own[0].start + dy
         found.append(Ship((left, top, left + width, top + height)))
     return found
+
+
+def find_vessels(optical: np.ndarray) -> list[Ship]:
+    """The same search in an RGB image, on each pixel's distance from the commonest colour."""
+    water = np.median(optical[::8, ::8], axis=(0, 1)).tolist()
+    difference = cv2.absdiff(optical, (*water, 0)).max(axis=2)  # type: ignore[call-overload]
+    return find_returns(cv2.convertScaleAbs(difference, alpha=1.5))

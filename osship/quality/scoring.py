@@ -109,7 +109,7 @@ class Scorer:
     def _real(self, samples: list[Sample], modality: Modality) -> Tally:
         def cut(sample: Sample, image: np.ndarray) -> tuple[np.ndarray, list[Ship] | None]:
             view = best_view(sample, modality, self.size)
-            return view.cut(image), _labels(view)
+            return view.cut(image), view.labels()
 
         tally = Tally()
         for image, ships in decode_each(samples, modality, cut, self.problems):
@@ -119,7 +119,7 @@ class Scorer:
     def _translated(
         self, exam: Exam, direction: Direction, translators: list[ImageTranslator]
     ) -> tuple[list[np.ndarray], list[np.ndarray], list[Tally]]:
-        """Thumbnails of inputs and of references, and a tally for doing nothing and for each run."""
+        """Thumbnails of inputs and references, and a tally for doing nothing and for each run."""
         source, target = DIRECTIONS[direction]
         partners = dict(zip(exam.images[source], exam.images[target], strict=False))
 
@@ -136,9 +136,9 @@ class Scorer:
             outputs = [in_modality(image, target)]
             for tally, translate in zip(tallies[1:], translators, strict=True):
                 started = time.perf_counter()
-                outputs.append(translate(image))
+                outputs.append(translate(image, view.labels()))
                 tally.add("seconds", time.perf_counter() - started)
-            self._observe(tallies, outputs, _labels(view))
+            self._observe(tallies, outputs, view.labels())
             self._against(tallies, outputs, reference, with_lpips=index < self.lpips_limit)
             if index < SHOWN:
                 inputs.append(fitted(image))
@@ -179,10 +179,6 @@ class Scorer:
         if len(reference) >= 2:
             _fill(row, others, reference)
         return row
-
-
-def _labels(view: View) -> list[Ship] | None:
-    return None if view.sample.ships is None else view.ships()
 
 
 def _title(run: Run, runs: list[Run]) -> str:

@@ -35,7 +35,8 @@ def hold_out(samples: Sequence[Sample], modality: Modality) -> Parts:
             if fits and len(groups) > 1:
                 groups.remove(group)
                 taken += group
-        return taken
+        # Copies of one picture are spread out, since only the first few images are shown.
+        return [taken[index] for index in np.random.default_rng(0).permutation(len(taken))]
 
     held_out = take(HELD_OUT_SHARE, MOST_HELD_OUT, least=2)
     validation = take(VALIDATION_SHARE, MOST_VALIDATION, least=1)

@@ -2,6 +2,7 @@
 
 import math
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -10,13 +11,22 @@ import torch
 from torch import Tensor, nn
 
 from osship.console import log
+from osship.data.guides import with_masks, with_noise
 from osship.data.images import pad_to
 from osship.data.samples import in_modality
+from osship.data.ships import Ship
 from osship.errors import OsshipError
 from osship.outputs import StrPath
+from osship.quality.returns import find_vessels
 from osship.training.checkpoints import read_tensors, under
-from osship.training.presets import DIRECTIONS, Direction, build_translator, check_direction
-from osship.training.runs import Run
+from osship.training.presets import (
+    DIRECTIONS,
+    Direction,
+    build_translator,
+    check_direction,
+    translator_class,
+)
+from osship.training.runs import Run, RunConfig
 from osship.training.tensors import pick_device, to_image, to_tensor
 from translators.statistics import recording, replaying
 
@@ -36,20 +46,34 @@ class ImageTranslator:
     direction: Direction
     channels: int
     most_pixels: int
+    margin: float | None = None
+    """The box margin of a guided translator; None for the others."""
 
     @classmethod
-    def wrap(cls, network: nn.Module, direction: Direction, settings: dict) -> "ImageTranslator":
+    def wrap(cls, network: nn.Module, direction: Direction, config: RunConfig) -> "ImageTranslator":
+        settings = config.settings.network
+        margin = config.ships.margin if translator_class(config.model).guided else None
         pixels = max(ACTIVATIONS // max(settings["width"], 32), (3 * HALO) ** 2)
-        return cls(network, direction, settings["channels"], pixels)
+        return cls(network, direction, settings["channels"], pixels, margin)
 
     @torch.no_grad()
-    def __call__(self, image: np.ndarray, seed: int = 0) -> np.ndarray:
-        """Methods with random output give the same result for the same image and seed."""
+    def __call__(
+        self, image: np.ndarray, ships: Sequence[Ship] | None = None, seed: int = 0
+    ) -> np.ndarray:
+        """Methods with random output give the same result for the same image and seed.
+
+        A guided translator draws the labelled `ships`; without labels, the ones that it can see.
+        """
         source, target = DIRECTIONS[self.direction]
         height, width = image.shape[:2]
-        sides = (max(SMALLEST_SIDE, math.ceil(side / STRIDE) * STRIDE) for side in (width, height))
-        image = pad_to(in_modality(np.ascontiguousarray(image), source), *sides, mirror=True)
+        wide, tall = (
+            max(SMALLEST_SIDE, math.ceil(side / STRIDE) * STRIDE) for side in (width, height)
+        )
+        image = pad_to(in_modality(np.ascontiguousarray(image), source), wide, tall, mirror=True)
         seed = zlib.crc32(image.data, seed)
+        if self.margin is not None:
+            ships = find_vessels(image) if ships is None else ships
+            image = with_noise(with_masks(image, ships, self.margin), np.random.default_rng(seed))
         if image.shape[0] * image.shape[1] <= self.most_pixels:
             return to_image(self._forward([image], seed)[0], target)[:height, :width]
         return self._in_tiles(image, seed)[:height, :width]
@@ -108,4 +132,4 @@ def load_translator(
     except RuntimeError as error:
         raise OsshipError(f"{run.generator_file} does not fit the run's config.yaml") from error
     network.eval().to(pick_device(devices), memory_format=torch.channels_last)  # type: ignore[call-overload]
-    return ImageTranslator.wrap(network, chosen, config.settings.network)
+    return ImageTranslator.wrap(network, chosen, config)

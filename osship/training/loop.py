@@ -23,9 +23,12 @@ from osship.training.validation import Validator
 from translators.base import Translator
 
 
-def fit(run: Run, model: Translator, batches: Batches, device: torch.device, wandb: str) -> None:
+def fit(run: Run, model: Translator, device: torch.device, wandb: str) -> None:
     config = run.config
     model.mixed_precision = config.settings.schedule.bfloat16 and has_bfloat16(device)
+    batches = Batches.of(run, model)
+    if model.guided:
+        model.measure_water(batches.water())
     model.to(memory_format=torch.channels_last)
     validator = Validator(run.images(), config.settings.data.size)
     details = config.model_dump(mode="json", exclude={"inputs", "origins"})

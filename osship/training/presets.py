@@ -3,10 +3,18 @@
 from collections.abc import Mapping
 from functools import cache
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from osship.data.samples import Modality
 from osship.data.views import WORKING_SIZE
@@ -40,6 +48,15 @@ class DataSettings(Section):
     """After this share of the schedule, `load` equals `crop`."""
     ship_share: float = Field(0.0, ge=0, le=1)
     """The share of crops that are placed on a ship."""
+    land_share: float = Field(0.0, ge=0, le=1)
+    match_scale: bool = False
+    """Bring optical ships to the sizes that ships have in the SAR images."""
+    pixel_sizes: tuple[PositiveFloat, PositiveFloat] | None = None
+    """Metres a pixel in optical and in SAR, which replace the estimate of `match_scale`."""
+    box_margin: NonNegativeFloat | None = None
+    """Pixels between a return and its box. By default from SAR labels, or 3 without them."""
+    sar_labels: bool = True
+    """False ignores any labels that the SAR images have."""
 
     @model_validator(mode="after")
     def _crop_fits(self) -> Self:
@@ -89,9 +106,17 @@ def build_translator(model: str, settings: Settings) -> "Translator":
 
 
 def check_direction(direction: str) -> Direction:
-    if direction == "o2s" or direction == "s2o":
-        return "o2s" if direction == "o2s" else "s2o"
-    raise OsshipError(f"unknown direction {direction!r}; choose o2s or s2o")
+    if direction not in DIRECTIONS:
+        raise OsshipError(f"unknown direction {direction!r}; choose o2s or s2o")
+    return cast(Direction, direction)
+
+
+def directions_of(model: str) -> list[list[Direction]]:
+    """For each run that the method can be trained as, the directions that it serves."""
+    method = translator_class(model)
+    if method.both_directions:
+        return [list(DIRECTIONS)]
+    return [["o2s"]] if method.guided else [["o2s"], ["s2o"]]
 
 
 def resolve_settings(model: str, preset: str, overrides: Mapping[str, Any]) -> Settings:
@@ -100,7 +125,11 @@ def resolve_settings(model: str, preset: str, overrides: Mapping[str, Any]) -> S
         raise OsshipError(f"unknown preset {preset!r}; choose auto, paper or quick")
     config, method = model_config(model), translator_class(model)
     values = {name: paper | config[preset].get(name, {}) for name, paper in config["paper"].items()}
-    types = {"network": method.settings_type, "data": DataSettings, "schedule": Schedule}
+    types: dict[str, type[BaseModel]] = {
+        "network": method.settings_type,
+        "data": DataSettings,
+        "schedule": Schedule,
+    }
     known = [f"{section}.{key}" for section, type_ in types.items() for key in type_.model_fields]
     for key, value in overrides.items():
         match = next((name for name in known if key in (name, name.partition(".")[2])), None)
@@ -112,6 +141,8 @@ def resolve_settings(model: str, preset: str, overrides: Mapping[str, Any]) -> S
         values[section][name] = value
         if match == "schedule.epochs":
             values[section]["steps"] = None
+        if match == "data.pixel_sizes" and value:
+            values[section]["match_scale"] = True
     with explained("--set"):
         values["network"] = method.settings_type.model_validate(values["network"]).model_dump()
         settings = Settings.model_validate(values)

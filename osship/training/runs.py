@@ -14,10 +14,13 @@ from osship.data.images import STRETCH_RULE
 from osship.data.samples import Modality, Sample
 from osship.errors import OsshipError, check_format, explained
 from osship.outputs import StrPath, write_text
+from osship.quality.survey import ShipSurvey
 from osship.training.presets import Direction, Settings, model_config
 
 FORMAT = 1
 RUNS = Path("runs")
+BUILTIN = "builtin"
+"""The name of the shipgan run that comes with the package."""
 LIBRARIES = ("torch", "pytorch-lightning", "numpy", "pillow")
 
 
@@ -49,6 +52,8 @@ class RunConfig(BaseModel):
     inputs: dict[Modality, list[Path]] = {}
     classes: list[str] = []
     origins: list[Origin] = []
+    ships: ShipSurvey = ShipSurvey()
+    """Of the SAR training images."""
     drawn: bool = False
     imported_from: str | None = None
     stretch: str = STRETCH_RULE
@@ -97,12 +102,14 @@ class Run:
 
     @classmethod
     def open(cls, folder: StrPath) -> "Run":
+        if str(folder) == BUILTIN and not Path(folder).exists():
+            folder = Path(__file__).parents[1] / BUILTIN
         file = Path(folder) / "config.yaml"
         if not file.is_file():
             raise OsshipError(f"{folder} is not a run: it has no config.yaml")
         with explained(file):
             content = yaml.safe_load(file.read_bytes())
-            check_format(file, content.get("format") if isinstance(content, dict) else None, FORMAT)
+            check_format(file, content, FORMAT)
             return cls(Path(folder), RunConfig.model_validate(content))
 
     @property

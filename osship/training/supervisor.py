@@ -114,7 +114,7 @@ class Supervisor(Callback):
         verdicts = {}
         for direction in self.config.directions:
             network = self.model.generator(direction != self.config.direction)
-            translate = ImageTranslator.wrap(network, direction, self.config.settings.network)
+            translate = ImageTranslator.wrap(network, direction, self.config)
             verdicts[direction] = self.validator.judge(translate)
         self.model.train()
         scores = {

@@ -16,9 +16,13 @@ LUMA = (0.299, 0.587, 0.114)
 
 
 def to_tensor(images: Sequence[np.ndarray], channels: int = 3) -> Tensor:
-    """Equal-sized uint8 images -> (B, C, H, W) in [-1, 1], channels last in memory."""
-    planes = [as_rgb(image) if channels == 3 else as_grey(image)[..., None] for image in images]
-    return torch.from_numpy(np.stack(planes)).permute(0, 3, 1, 2).float().div_(127.5).sub_(1)
+    """Equal-sized uint8 images -> (B, C, H, W) in [-1, 1], channels last in memory.
+
+    Images with guides, which have more than three planes, keep them all.
+    """
+    if np.atleast_3d(images[0]).shape[2] <= 3:
+        images = [as_rgb(image) if channels == 3 else as_grey(image)[..., None] for image in images]
+    return torch.from_numpy(np.stack(images)).permute(0, 3, 1, 2).float().div_(127.5).sub_(1)
 
 
 def to_image(tensor: Tensor, modality: Modality) -> np.ndarray:

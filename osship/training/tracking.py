@@ -34,7 +34,7 @@ def wandb_run(mode: str, folder: Path, **details: Any) -> Iterator[Any]:
     )
     try:
         project = os.environ.get("WANDB_PROJECT", "osship")
-        run = wandb.init(project=project, dir=folder, settings=settings, **details)
+        run = wandb.init(project=project, dir=folder.absolute(), settings=settings, **details)
     except wandb.Error as error:
         raise OsshipError(f"wandb: {error}") from error
     with run:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +11,16 @@ import torch
 from osship.console import log
 from osship.data.drawn import NOTICE
 from osship.data.samples import MODALITIES, Modality, Source
-from osship.data.sources import drawn_source, open_sources, samples_of
+from osship.data.sources import drawn_source, open_sources, samples_of, why_no_ships
 from osship.errors import OsshipError, explained
-from osship.outputs import StrPath, free_name, is_taken, locked, staged
-from osship.training.batches import Batches, Pictures
+from osship.outputs import StrPath, as_paths, free_name, is_taken, locked, staged
+from osship.quality.survey import survey_ships
 from osship.training.holdout import hold_out
 from osship.training.loop import fit
 from osship.training.presets import (
-    DIRECTIONS,
     build_translator,
     check_direction,
+    directions_of,
     resolve_settings,
     translator_class,
 )
@@ -70,8 +70,8 @@ def train_translator(
     """Train `model` on unpaired images, into the run folder `out`.
 
     Without `optical`, `sar` or `manifest` it takes ./manifest.yaml, or else drawn scenes, which
-    `drawn` asks for outright. With
-    `resume`, the run's own settings hold; only `steps` or `minutes` may change.
+    `drawn` asks for outright. With `resume`, the run's own settings hold; only
+    `steps` or `minutes` may change.
     """
     if steps is not None and minutes is not None:
         raise OsshipError("give --steps or --minutes, not both")
@@ -99,7 +99,7 @@ def train_translator(
     if not dry_run:
         with locked(run.folder):
             run.save_config()
-            fit(run, translator, _batches(run, translator), device, wandb)
+            fit(run, translator, device, wandb)
         taken = run.state().steps
     counts = translator.parameter_counts()
     return TrainResult(
@@ -116,7 +116,7 @@ def named_inputs(
         raise OsshipError("training needs both modalities: give --optical and --sar")
     named = zip(MODALITIES, ([manifest],) * 2 if manifest else (optical, sar), strict=True)
     return {
-        modality: [Path(p).absolute() for p in ([paths] if isinstance(paths, StrPath) else paths)]
+        modality: [path.absolute() for path in as_paths(paths)]
         for modality, paths in named
         if paths
     }
@@ -141,11 +141,13 @@ def _new_config(
         preset = "paper" if device.type == "cuda" and inputs else "quick"
         log.info("Preset auto takes %s: paper is for a GPU with real data.", preset)
     chosen = check_direction(direction or "o2s")
+    if not (served := [directions for directions in directions_of(model) if chosen in directions]):
+        raise OsshipError(f"{model} translates from optical to SAR only; use --direction o2s")
     with explained("the options"):
         return RunConfig(
             model=model,
             direction=chosen,
-            directions=list(DIRECTIONS) if translator_class(model).both_directions else [chosen],
+            directions=served[0],
             preset=preset,
             seed=seed or 0,
             settings=resolve_settings(model, preset, overrides),
@@ -160,7 +162,15 @@ def _open_inputs(config: RunConfig) -> dict[Modality, list[Source]]:
         log.info("%s", NOTICE)
         size = config.settings.data.size
         return {modality: [drawn_source(modality, DRAWN_SCENES, size)] for modality in MODALITIES}
-    return {m: open_sources(paths, m, config.classes) for m, paths in config.inputs.items()}
+    sources = {m: open_sources(paths, m, config.classes) for m, paths in config.inputs.items()}
+    for source in () if config.settings.data.sar_labels else sources["sar"]:
+        source.samples = [replace(sample, ships=None) for sample in source.samples]
+    is_labelled = any(sample.ships for sample in samples_of(sources["optical"]))
+    if not is_labelled and (
+        translator_class(config.model).guided or config.settings.data.match_scale
+    ):
+        raise OsshipError(why_no_ships(sources["optical"]))
+    return sources
 
 
 def _schedule_steps(config: RunConfig, sources: dict[Modality, list[Source]]) -> int:
@@ -199,19 +209,11 @@ def _create(
     ]
     with staged(run.folder, "images.json", overwrite) as folder:
         draft = Run(folder, run.config)
-        draft.save_images({m: hold_out(samples_of(found), m) for m, found in sources.items()})
+        images = {m: hold_out(samples_of(found), m) for m, found in sources.items()}
+        run.config.ships = survey_ships(images["sar"].train, run.config.settings.data.box_margin)
+        draft.save_images(images)
         draft.save_config()
         draft.save_state(RunState(parameters=translator.parameter_counts()))
-
-
-def _batches(run: Run, translator: Translator) -> Batches:
-    config, images = run.config, run.images()
-    source, target = (
-        Pictures(images[modality].train, modality, config.settings.data)
-        for modality in DIRECTIONS[config.direction]
-    )
-    channels = translator.settings.channels
-    return Batches(source, target, config.seed, channels, translator.needs_other_source)
 
 
 def _run_to_resume(out: StrPath | None, model: str | None, direction: str | None) -> Run:

@@ -38,7 +38,7 @@ def translate(
 ) -> TranslateResult:
     """Translate an image, or every image under a folder, to `out/<stem>.png` at its own size."""
     translator, out = load_translator(run, direction, devices), Path(out)
-    source = open_folder(Path(images), labels=False)
+    source = open_folder(Path(images), labels=translator.margin is not None)
     root = source.path if source.path.is_dir() else source.path.parent
     if out.resolve() == root.resolve() and source.path.is_dir():
         raise OsshipError(f"{out} is the input folder; choose another --out")
@@ -63,7 +63,9 @@ def translate(
             return item[0]
 
         read = decode_each(samples, modality, lambda s, image: (s, image), problems, "Translating")
-        written = list(threaded(write, ((names[s.path], translator(x, seed)) for s, x in read)))
+        written = list(
+            threaded(write, ((names[s.path], translator(x, s.ships, seed)) for s, x in read))
+        )
         if not written:
             raise OsshipError(
                 f"{images}: no readable images" + "".join(f": {p}" for p in problems[:1])

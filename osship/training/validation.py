@@ -8,7 +8,7 @@ from osship.data.samples import Modality, Sample
 from osship.data.ships import Ship
 from osship.data.sources import decode_each
 from osship.data.views import best_view
-from osship.quality.label_checks import check_ship
+from osship.quality.label_checks import check_ships
 from osship.quality.patch_distance import patch_distance
 from osship.report.pictures import contact_sheet
 from osship.training.inference import ImageTranslator
@@ -37,12 +37,12 @@ class Verdict:
 
 class Validator:
     def __init__(self, images: dict[Modality, Parts], size: int) -> None:
-        self.views: dict[Modality, list[tuple[np.ndarray, list[Ship]]]] = {}
+        self.views: dict[Modality, list[tuple[np.ndarray, list[Ship] | None]]] = {}
         for modality, parts in images.items():
 
             def cut(sample: Sample, image: np.ndarray, modality: Modality = modality) -> tuple:
                 view = best_view(sample, modality, size)
-                return view.cut(image), view.ships()
+                return view.cut(image), view.labels()
 
             samples = parts.validation or parts.train[:SHOWN]
             self.views[modality] = list(decode_each(samples, modality, cut, []))
@@ -50,16 +50,16 @@ class Validator:
     def judge(self, translate: ImageTranslator) -> Verdict:
         source, target = DIRECTIONS[translate.direction]
         inputs = [image for image, _ in self.views[source]]
-        outputs = [translate(image) for image in inputs]
+        outputs = [translate(image, ships) for image, ships in self.views[source]]
         lost = [
-            not check_ship(output, ship, ships).present
+            not check.present
             for output, (_, ships) in zip(outputs, self.views[source], strict=True)
-            for ship in ships
             if target == "sar"
+            for check in check_ships(output, ships or ())
         ]
         distance = patch_distance(outputs, [image for image, _ in self.views[target]])
         collapsed = _is_flat(outputs) and not _is_flat(inputs)
-        return Verdict(distance, float(np.mean(lost or [0])), collapsed, outputs)
+        return Verdict(distance, float(np.mean(lost or [False])), collapsed, outputs)
 
     def grid(self, verdicts: dict[Direction, Verdict]) -> np.ndarray:
         """For each direction, a row of inputs above a row of outputs."""

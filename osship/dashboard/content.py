@@ -1,0 +1,78 @@
+"""What the dashboard shows, as plain data read from run folders."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from osship.errors import OsshipError, explained
+from osship.training.runs import Run
+
+MOST_POINTS = 300
+
+
+def run_folders(root: Path) -> dict[str, Path]:
+    """By name. `root` is a folder of runs, or one run."""
+    states = sorted([*root.glob("state.json"), *root.glob("[!.]*/state.json")])
+    return {
+        file.parent.resolve().name if file.parent == root else file.parent.name: file.parent
+        for file in states
+    }
+
+
+def describe_run(name: str, folder: Path) -> dict[str, Any]:
+    """A run that cannot be read gives its error, so that the others still show."""
+    try:
+        run = Run.open(folder)
+        config = run.config.model_dump(mode="json", exclude={"origins", "versions", "stretch"})
+        return {
+            "name": name,
+            "title": run.title,
+            "state": run.state().model_dump(mode="json"),
+            "config": _flat(config.pop("settings") | config),
+            "directions": run.config.directions,
+            "curves": _curves(run.table("validation"), "validation ")
+            | _curves(run.table("metrics")),
+            "samples": [grid.name for grid in run.sample_grids()],
+        }
+    except OsshipError as error:
+        return {"name": name, "error": str(error)}
+
+
+def _flat(values: dict[str, Any], prefix: str = "") -> dict[str, str]:
+    flat = {}
+    for key, value in values.items():
+        flat |= (
+            _flat(value, f"{prefix}{key}.")
+            if isinstance(value, dict)
+            else {prefix + key: str(value)}
+        )
+    return flat
+
+
+def _curves(rows: list[dict[str, float]], prefix: str = "") -> dict[str, list[list[float]]]:
+    """[step, value] points for each column, averaged down to at most MOST_POINTS."""
+    if not rows:
+        return {}
+    table = np.array([list(row.values()) for row in rows])
+    means = np.stack([part.mean(0) for part in np.array_split(table, min(len(rows), MOST_POINTS))])
+    return {
+        prefix + name: means[np.isfinite(means[:, column])][:, [0, column]].tolist()
+        for column, name in enumerate(rows[0])
+        if column
+    }
+
+
+def newest_comparison(root: Path) -> dict[str, Any] | None:
+    """From a folder within `root` or beside it, where `compare` and `train-all` write."""
+    files = [
+        *root.glob("[!.]*/comparison.json"),
+        *root.resolve().parent.glob("[!.]*/comparison.json"),
+    ]
+    if not files:
+        return None
+    file = max(files, key=lambda file: file.stat().st_mtime)
+    with explained(file):
+        content = json.loads(file.read_bytes())
+    return {"name": file.parent.name, "tables": content["tables"], "notes": content["notes"]}

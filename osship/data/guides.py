@@ -1,0 +1,50 @@
+"""The planes that a guided translator gets beside RGB: hulls, land and noise, all uint8."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+import shapely
+
+from osship.data.hulls import hull, polygon_mask
+from osship.data.ships import Ship, box_mask, window_round
+from osship.data.water import CELL, land_mask
+
+QUAY = 21
+MOST_INSET = 0.25
+"""Of a box's side: the most that a margin may take from each end."""
+SOFTNESS = (0.7, 4.0)
+"""The range of the blur of a hull mask, in pixels. The outline of a return varies within it."""
+
+
+def return_shape(image: np.ndarray, ship: Ship, margin: float) -> shapely.Geometry:
+    """Where a ship's return belongs: its hull, `margin` pixels inside its box."""
+    shape = hull(image, ship, pointed=True)
+    shrink = [1 - 2 * min(MOST_INSET, margin / side) for side in ship.size]
+    return shapely.transform(shape, lambda xy: (xy - ship.centre) * shrink + ship.centre)
+
+
+def with_masks(image: np.ndarray, ships: Sequence[Ship], margin: float) -> np.ndarray:
+    """RGB (H, W, 3) -> (H, W, 5), with a hull mask and a land mask."""
+    hulls = np.zeros(image.shape[:2], np.uint8)
+    for ship in ships:
+        shape = return_shape(image, ship, margin)
+        softness = float(np.clip(0.2 * shape.area / max(1, shape.length / 2), *SOFTNESS))
+        window = window_round(ship.box, 3 * softness, image.shape)
+        soft = cv2.GaussianBlur(255 * polygon_mask(shape, *window), (0, 0), softness)
+        hulls[window] = np.maximum(
+            hulls[window], cv2.convertScaleAbs(soft, alpha=255 / max(1, soft.max()))
+        )
+    land: np.ndarray = land_mask(image, ships).astype(np.uint8) * 255
+    if land.any():
+        # The mask stops short of each box, but a quay reaches the hull that is moored to it.
+        berths = box_mask(ships, image.shape, margin=2 * CELL)
+        land[berths] = cv2.dilate(land, np.ones((QUAY, QUAY), np.uint8))[berths]
+        land[hulls > 100] = 0
+        land = cv2.blur(land, (5, 5))
+    return np.dstack([image, hulls, land])
+
+
+def with_noise(masked: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """(H, W, 5) -> (H, W, 7). Noise that belongs to the image is the same in every tile."""
+    return np.dstack([masked, rng.integers(256, size=(*masked.shape[:2], 2), dtype=np.uint8)])

@@ -1,0 +1,70 @@
+"""Small inputs that many tests build on."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from PIL import Image
+
+from osship.cli import main
+from osship.data.drawn import draw_scene, drawn_ships
+from osship.data.images import write_image
+from osship.training.presets import translator_class
+
+ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / "shared" / "data"
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs ../shared")
+SIDE = 128
+
+
+def tiny(model="cyclegan", **more):
+    """Overrides for a network that takes a step in milliseconds."""
+    crop = max(32, translator_class(model).smallest_crop)
+    sizes = {"width": 4, "discriminator_width": 4, "blocks": 1, "crop": crop, "size": SIDE}
+    return sizes | {"batch": 1, "validate_every": 3, "bfloat16": False} | more
+
+
+def as_flags(overrides):
+    return [part for key, value in overrides.items() for part in ("--set", f"{key}={value}")]
+
+
+def write_scenes(folder, seeds, sar=False, side=SIDE):
+    """Drawn scenes as a YOLO folder with polygon labels."""
+    (folder / "labels").mkdir(parents=True, exist_ok=True)
+    for seed in seeds:
+        write_image(folder / "images" / f"s{seed}.png", draw_scene(seed, side, sar))
+        outlines = [np.ravel(ship.outline) / side for ship in drawn_ships(seed, side)]
+        rows = ["0 " + " ".join(f"{value:.6f}" for value in outline) for outline in outlines]
+        (folder / "labels" / f"s{seed}.txt").write_text("\n".join(rows))
+    return folder
+
+
+def put(file, content=None, size=(200, 100)):
+    """Write text, bytes or, by default, a noise image."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    if content is None:
+        Image.fromarray(noise(size[1], size[0], 3)).save(file)
+    else:
+        file.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return file
+
+
+def noise(*shape, seed=0):
+    return np.random.default_rng(seed).integers(256, size=shape, dtype=np.uint8)
+
+
+def cli(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def cli_json(*arguments):
+    result = cli(*arguments, "--json")
+    assert result.exit_code == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+def contents(folder):
+    files = sorted(file for file in folder.rglob("*") if file.is_file())
+    return {str(file.relative_to(folder)): file.read_bytes() for file in files}

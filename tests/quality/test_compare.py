@@ -1,0 +1,89 @@
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import osship
+from osship.data.images import as_grey, read_image
+from osship.errors import OsshipError
+from osship.quality import metrics
+from osship.report.tables import Cell, Table
+from tests.helpers import tiny, write_scenes
+from translators.gcgan import GcGAN
+
+pytestmark = pytest.mark.usefixtures("metric_weights")
+
+
+def test_every_format_holds_both_directions_and_both_baselines(run, shipgan_run):
+    result = osship.compare([shipgan_run, run], lpips_limit=2, wandb="offline")
+    expected = [(m, "o2s") for m in ("do-nothing", "real", "cyclegan", "shipgan")]
+    expected += [(m, "s2o") for m in ("do-nothing", "real", "cyclegan")]
+    assert [(row.model, row.direction) for row in result.rows] == expected
+    nothing, floor, cyclegan, shipgan = result.rows[:4]
+    assert (nothing.ssim, nothing.psnr, nothing.lpips, nothing.reference) == (1, 100, 0, "input")
+    assert 0 < floor.fid < nothing.fid and floor.ssim is None
+    assert (cyclegan.images, cyclegan.lpips_images) == (4, 2)
+    assert {cyclegan.ranks["fid"], shipgan.ranks["fid"]} == {1, 2}
+    assert shipgan.labels_passed > cyclegan.labels_passed
+
+    out = result.out
+    assert json.loads((out / "comparison.json").read_text())["rows"][2]["fid"] == cyclegan.fid
+    assert float(list(csv.DictReader((out / "comparison.csv").open()))[2]["fid"]) == cyclegan.fid
+    for name in ("comparison.md", "comparison.tex", "report.html"):
+        assert f"{cyclegan.fid:.1f}" in (out / name).read_text()
+    assert (out / "report.html").read_text().count("<img") == 4 * (4 + 3)
+    (table,) = out.glob("wandb/offline-*/files/media/table/*.json")
+    assert len(json.loads(table.read_text())["data"]) == 7
+
+
+def test_paired_scores_are_against_the_real_partner(tmp_path, run):
+    write_scenes(tmp_path / "o", range(4)), write_scenes(tmp_path / "s", range(5), sar=True)
+    rows = osship.compare(
+        [run], optical="o", sar="s", paired=True, lpips_limit=1, wandb="disabled"
+    ).rows
+    pairs = [[read_image(Path(side, f"images/s{n}.png")) for side in "os"] for n in range(4)]
+    translate = osship.load_translator(run)
+    for row, function in ((rows[0], as_grey), (rows[2], translate)):
+        assert row.reference == "partner"
+        assert row.ssim == pytest.approx(np.mean([metrics.ssim(function(x), y) for x, y in pairs]))
+        assert row.psnr == pytest.approx(np.mean([metrics.psnr(function(x), y) for x, y in pairs]))
+
+
+def test_train_all_survives_a_failure_and_skips_what_is_finished(optical, sar, monkeypatch):
+    options = {"optical": optical, "sar": sar, "preset": "quick", "steps": 2, "overrides": tiny()}
+    options |= {"limit": 2, "lpips_limit": 1, "wandb": "disabled"}
+    with monkeypatch.context() as patch:
+        patch.setattr(GcGAN, "step", lambda *_: 1 / 0)
+        first = osship.train_all(["gcgan", "cyclegan"], **options)
+    assert first.failed == dict.fromkeys(["runs/gcgan-o2s", "runs/gcgan-s2o"], "division by zero")
+    assert {row.model for row in first.comparison.rows} == {"do-nothing", "real", "cyclegan"}
+    second = osship.train_all(["gcgan", "cyclegan"], **options)
+    assert (second.skipped, len(second.trained), second.failed) == (
+        [Path("runs/cyclegan-o2s")],
+        2,
+        {},
+    )
+    assert len(second.comparison.rows) == 8
+    with pytest.raises(OsshipError, match="another budget"):
+        osship.train_all(["cyclegan"], **options | {"steps": 3})
+
+
+def test_run_names_stay_text(run):
+    name = "<b>&_%|x"
+    for folder in ("plain", name):
+        shutil.copytree(run, folder)
+    out = osship.compare(["plain", name], limit=2, lpips_limit=1, wandb="disabled").out
+    assert "&lt;b&gt;&amp;_%|x" in (out / "report.html").read_text()
+    assert r"\<b\>\&\_%\|x" in (out / "comparison.md").read_text()
+    assert r"\textless{}b\textgreater{}\&\_\%\textbar{}x" in (out / "comparison.tex").read_text()
+
+
+def test_best_and_second_best_are_marked():
+    table = Table(
+        "t", ["m", "x"], [[Cell("a"), Cell("1", rank=1)], [Cell("b"), Cell("2", "±1", 2)]]
+    )
+    assert table.markdown().endswith("| a | **1** |\n| b | <u>2</u> ±1 |")
+    assert "a & \\textbf{1} \\\\\nb & \\underline{2} {\\scriptsize $\\pm$1}" in table.latex()
