@@ -1,7 +1,7 @@
 """shipgan: a SAR simulator whose ships and land are learnt adversarially.
 
-The image is the incoherent sum of four layers, sqrt(sea^2 + land^2 + ships^2 + sidelobes^2).
-Masks gate the learnt layers, so a ship cannot vanish, move or be invented, and wakes stay dark.
+A measured sea (`sea`) and simulated hulls, land and clutter (`scattering`) add up incoherently. The
+network only corrects them, within bounds and behind masks, so it cannot erase or move a ship.
 No layer looks at the whole image, so tiles join exactly.
 """
 
@@ -49,7 +49,7 @@ class StyledConv(nn.Module):
 
 
 class Scatterers(nn.Module):
-    """A U-Net at strides 2 to 16, from per-pixel evidence to the layers' log amplitudes."""
+    """A U-Net at strides 2 to 16, from per-pixel evidence to corrections of the simulator."""
 
     def __init__(self, inputs: int, outputs: int, width: int, blocks: int) -> None:
         super().__init__()

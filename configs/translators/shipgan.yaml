@@ -19,4 +19,4 @@ paper:
 # Only what differs from `paper`.
 quick:
   data: {crop: 96, batch: 8}
-  schedule: {steps: 10000, validate_every: 2500}
+  schedule: {steps: 8000, validate_every: 2000}

@@ -41,7 +41,7 @@ def describe_run(name: str, folder: Path) -> dict[str, Any]:
 
 
 def _flat(values: dict[str, Any], prefix: str = "") -> dict[str, str]:
-    flat = {}
+    flat: dict[str, str] = {}
     for key, value in values.items():
         flat |= (
             _flat(value, f"{prefix}{key}.")

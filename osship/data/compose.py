@@ -3,12 +3,13 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
-from osship.console import log, track
-from osship.data.folders import open_folder
+from osship.console import log
+from osship.data.folders import open_folder, reported
 from osship.data.groups import picture_name
 from osship.data.manifests import (
     Manifest,
@@ -18,15 +19,14 @@ from osship.data.manifests import (
     joined,
     read_manifest,
 )
-from osship.data.paste import find_berth, occupied
-from osship.data.samples import MODALITIES, Modality, Paste, Sample, Source
+from osship.data.samples import MODALITIES, Modality, Sample, Source
+from osship.data.trades import plan_pastes
 from osship.errors import OsshipError
 from osship.outputs import StrPath, as_paths, write_text
 from osship.packaged import packaged_folder
 
 PAPER_COUNT = 1000
 PASTED_SHARE: dict[Modality, float] = {"optical": 0.31, "sar": 0.179}
-MOST_PASTES = 4
 
 
 @dataclass
@@ -70,6 +70,8 @@ def make_manifest(
         raise OsshipError("give both --optical and --sar, or a --recipe")
     plan = plan.model_copy(update={"seed": seed, "classes": list(classes) or plan.classes})
     manifest = draw_recipe(plan, out.parent)
+    for side in (manifest.optical, manifest.sar) if recipe is None else ():
+        _trim(side, min(len(manifest.optical), len(manifest.sar)))
     write_text(out, manifest.to_yaml())
     optical_counts, sar_counts = (
         {entry.name: len(entry.images) for entry in side.sources} | {"copy-paste": len(side.pasted)}
@@ -141,7 +143,7 @@ def _balanced_recipe(
         entries = [
             SourceEntry(
                 name=source.name if names.count(source.name) == 1 else str(source.path),
-                path=source.path if source.path.is_dir() else source.path.parent,
+                path=source.root,
                 licence=source.licence,
                 count=share,
             )
@@ -173,59 +175,36 @@ def _relative(path: Path, folder: Path) -> Path:
 
 
 def _draw_side(recipe: Manifest, modality: Modality, folder: Path) -> Side:
+    """Where copy-paste finds too little room, more real images take its place."""
     rng = np.random.default_rng([recipe.seed, MODALITIES.index(modality)])
-    side, entries, drawn = recipe.side(modality), [], []
+    side, pools = recipe.side(modality), []
     for entry in side.sources:
-        source = open_folder(joined(folder, entry.path), recipe.classes)
-        for problem in source.problems:
-            log.warning("%s", problem)
+        (source,) = reported([open_folder(joined(folder, entry.path), recipe.classes)])
         pool = _distinct(source)
-        if not pool or len(pool) < (entry.count or 0):
+        if len(pool) < (entry.count or 0):
             raise OsshipError(f"{source.path}: {len(pool)} usable images, but {entry.count} needed")
-        chosen = [pool[index] for index in sorted(rng.permutation(len(pool))[: entry.count])]
-        drawn += chosen
-        images = [sample.path.relative_to(source.path) for sample in chosen]
-        update = {"path": _relative(source.path, folder), "count": None, "images": images}
-        entries.append(entry.model_copy(update=update))
+        pools.append([pool[index] for index in rng.permutation(len(pool))])
+    chosen = [pool[: entry.count] for pool, entry in zip(pools, side.sources, strict=True)]
+    wanted = side.pasted_count or 0
     pasted = [
         PastedEntry(
             image=_relative(host.path, folder),
             pastes=[replace(paste, donor=_relative(paste.donor, folder)) for paste in pastes],
         )
-        for host, pastes in _plan_pastes(drawn, side.pasted_count or 0, modality, rng)
+        for host, pastes in plan_pastes(list(chain(*chosen)), wanted, modality, rng)
     ]
+    spare = [len(pool) - len(taken) for pool, taken in zip(pools, chosen, strict=True)]
+    extras, entries = fair_shares(wanted - len(pasted), spare), []
+    for entry, pool, taken, extra in zip(side.sources, pools, chosen, extras, strict=True):
+        root = joined(folder, entry.path)
+        images = sorted(sample.path.relative_to(root) for sample in pool[: len(taken) + extra])
+        update = {"path": _relative(root, folder), "count": None, "images": images}
+        entries.append(entry.model_copy(update=update))
     return Side(sources=entries, pasted=pasted)
 
 
-def _plan_pastes(
-    samples: list[Sample], count: int, modality: Modality, rng: np.random.Generator
-) -> list[tuple[Sample, list[Paste]]]:
-    """Images trade ships in fixed couples, so that copy-paste never chains many into one group."""
-    labelled = [sample for sample in samples if sample.ships]
-    # Neighbours in this order have ships of like size.
-    labelled.sort(key=lambda sample: np.median([ship.area for ship in sample.ships or ()]))
-    couples = [labelled[2 * index : 2 * index + 2] for index in rng.permutation(len(labelled) // 2)]
-    trades = [trade for couple in couples for trade in (couple, couple[::-1])] * 3
-    planned: list[tuple[Sample, list[Paste]]] = []
-    for host, donor in track(trades, f"Pasting {modality} ships", max(1, count)):
-        if len(planned) == count:
-            break
-        try:
-            taken = occupied(host.pixels(modality), host.ships or ())
-        except OsshipError as error:
-            log.warning("%s", error)
-            continue
-        width, height = donor.size
-        whole = [s for s in donor.ships or () if s.clipped((1, 1, width - 1, height - 1)) is s]
-        pastes = []
-        for _ in range(rng.integers(1, MOST_PASTES + 1) if whole else 0):
-            ship, transpose = whole[rng.integers(len(whole))], bool(rng.integers(2))
-            if shift := find_berth(taken, ship.moved(transpose=transpose), rng):
-                pastes.append(Paste(donor.path, ship, transpose, shift))
-        if pastes:
-            planned.append((host, pastes))
-    if len(planned) < count:
-        log.warning(
-            "There was room for %d of %d %s copy-paste images.", len(planned), count, modality
-        )
-    return planned
+def _trim(side: Side, count: int) -> None:
+    """Copy-paste images go first, since they depend on the others."""
+    while len(side) > count:
+        largest = max(side.sources, key=lambda entry: len(entry.images))
+        (side.pasted or largest.images).pop()

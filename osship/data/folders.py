@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from osship.console import log
 from osship.data import layout
 from osship.data.classes import HRSC_IDS, map_classes
 from osship.data.dialects.coco import read_coco_labels
@@ -17,6 +18,8 @@ from osship.data.images import exif_moves, read_header
 from osship.data.samples import Sample, Source
 from osship.data.ships import Ship
 from osship.errors import OsshipError, explained
+
+PROBLEMS_SHOWN = 5
 
 
 def open_folder(path: Path, classes: Sequence[str] = (), labels: bool = True) -> Source:
@@ -56,6 +59,18 @@ def open_folder(path: Path, classes: Sequence[str] = (), labels: bool = True) ->
     return source
 
 
+def reported(sources: list[Source]) -> list[Source]:
+    """The sources of one path, after logging their problems. At least one must have an image."""
+    problems, path = [problem for source in sources for problem in source.problems], sources[0].path
+    if not any(source.samples for source in sources):
+        raise OsshipError(": ".join([f"{path}: no readable images", *problems[:1]]))
+    for problem in problems[:PROBLEMS_SHOWN]:
+        log.warning("%s", problem)
+    if (more := len(problems) - PROBLEMS_SHOWN) > 0:
+        log.warning("%d more problems; `osship inspect` lists them all.", more)
+    return sources
+
+
 def _is_unnamed(name: str) -> bool:
     return name.isdecimal() and int(name) not in HRSC_IDS
 
@@ -80,7 +95,7 @@ def _find_sheets(
 
     @cache
     def class_names(folder: Path) -> dict[int, str]:
-        is_top = folder == folder.parent or folder in root.parents[2:]
+        is_top = folder == folder.parent or folder in root.parents[1:]
         return read_class_names(folder) or ({} if is_top else class_names(folder.parent))
 
     sheets: dict[Path, LabelSheet] = {}

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 import yaml
-from pydantic import BaseModel, ConfigDict, NonNegativeInt
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt
 
 from osship.data.folders import open_folder
 from osship.data.samples import Modality, Paste, Sample, Source
@@ -40,10 +40,13 @@ class PastedEntry(Entry):
 
 
 class Side(Entry):
-    sources: list[SourceEntry]
+    sources: list[SourceEntry] = Field(min_length=1)
     pasted_count: NonNegativeInt | None = None
     """In a recipe: how many copy-paste images to add."""
     pasted: list[PastedEntry] = []
+
+    def __len__(self) -> int:
+        return len(self.pasted) + sum(len(source.images) for source in self.sources)
 
 
 class Manifest(Entry):

@@ -76,3 +76,7 @@ class Source:
     problems: list[str] = field(default_factory=list)
     dropped: Counter[str] = field(default_factory=Counter)
     """Boxes of classes that are not vessels, by class name."""
+
+    @property
+    def root(self) -> Path:
+        return self.path if self.path.is_dir() else self.path.parent

@@ -10,7 +10,7 @@ import numpy as np
 from osship.console import log, track
 from osship.data.compose import draw_recipe
 from osship.data.drawn import drawn_ships
-from osship.data.folders import open_folder
+from osship.data.folders import open_folder, reported
 from osship.data.manifests import is_manifest, listed_sources, read_manifest
 from osship.data.samples import MODALITIES, Modality, Sample, Source
 from osship.data.views import WORKING_SIZE
@@ -19,7 +19,6 @@ from osship.outputs import StrPath, as_paths
 from osship.parallel import threaded
 
 T = TypeVar("T")
-PROBLEMS_SHOWN = 5
 
 
 def open_path(path: Path, modality: Modality, classes: Sequence[str] = ()) -> list[Source]:
@@ -38,17 +37,7 @@ def open_sources(
     sources = []
     seen: set[object] = set()
     for path in as_paths(paths):
-        found = open_path(path, modality, classes)
-        problems = [problem for source in found for problem in source.problems]
-        if not any(source.samples for source in found):
-            raise OsshipError(
-                f"{path}: no readable images" + (f": {problems[0]}" if problems else "")
-            )
-        for problem in problems[:PROBLEMS_SHOWN]:
-            log.warning("%s", problem)
-        if (more := len(problems) - PROBLEMS_SHOWN) > 0:
-            log.warning("%d more problems: see `osship inspect %s`", more, path)
-        for source in found:
+        for source in reported(open_path(path, modality, classes)):
             fresh = {(s.path.resolve(), s.pastes): s for s in source.samples}
             sources.append(replace(source, samples=[s for k, s in fresh.items() if k not in seen]))
             seen.update(fresh)

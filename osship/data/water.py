@@ -55,13 +55,15 @@ def _coasts(rough: np.ndarray, beside_ships: np.ndarray) -> np.ndarray:
     keep = (core >= LEAST_LAND / 2) & (outlet > np.where(moored > 0, WIDEST_WAKE, 0))
     keep |= core > ISLAND
     keep[0] = False
-    return np.take(keep, labels)
+    return keep[labels.astype(int)]
 
 
 def _without_ponds(land: np.ndarray) -> np.ndarray:
     """Gaps that are too small for a harbour basin are smooth land."""
     _, labels, stats, _ = cv2.connectedComponentsWithStats((~land).astype(np.uint8))
-    return land | np.take(stats[:, cv2.CC_STAT_AREA] < LEAST_LAND, labels) if land.any() else land
+    return (
+        land | (stats[:, cv2.CC_STAT_AREA] < LEAST_LAND)[labels.astype(int)] if land.any() else land
+    )
 
 
 def _bright(small: np.ndarray) -> np.ndarray:

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from osship.training.tensors import has_bfloat16
+
 Image = NDArray[np.uint8]
 Boxes = NDArray[np.float32]
 Scores = NDArray[np.float32]
@@ -164,10 +166,7 @@ def decode(heat: Scores, boxes: Boxes) -> tuple[Boxes, Scores]:
 
 def mixed_precision(device: torch.device) -> torch.autocast:
     """Autocast to bfloat16 where the hardware has it; emulating it is slower than float32."""
-    native = device.type == "cuda" or (
-        device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-    )
-    return torch.autocast(device.type, torch.bfloat16, enabled=native)
+    return torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device))
 
 
 @torch.inference_mode()

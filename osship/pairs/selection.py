@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from osship.pairs.candidates import Candidate
+from osship.pairs.candidates import DENSE_SHIPS, Candidate
 
 
 def apportion(total: int, weights: Sequence[float]) -> list[int]:
@@ -14,6 +14,11 @@ def apportion(total: int, weights: Sequence[float]) -> list[int]:
     shares = np.floor(exact + 1e-9).astype(int)
     shares[np.argsort(shares - exact, kind="stable")[: total - shares.sum()]] += 1
     return shares.tolist()
+
+
+def _kind(candidate: Candidate) -> tuple[str, bool]:
+    """A crowded harbour competes only with other crowded harbours."""
+    return candidate.scene, len(candidate.ships) >= DENSE_SHIPS
 
 
 def select(candidates: Sequence[Candidate], count: int) -> list[Candidate]:
@@ -26,15 +31,17 @@ def select(candidates: Sequence[Candidate], count: int) -> list[Candidate]:
         return list(candidates)
     seen: set[object] = set()
     tiers: list[list[Candidate]] = [[], [], []]
-    for candidate in sorted(candidates, key=lambda candidate: -candidate.score):
+    # Shuffled, so that equal scores do not favour the first source.
+    shuffled = (candidates[i] for i in np.random.default_rng(0).permutation(len(candidates)))
+    for candidate in sorted(shuffled, key=lambda candidate: -candidate.score):
         tiers[2 if candidate.inverted else candidate.picture in seen].append(candidate)
         if not candidate.inverted:
             seen.add(candidate.picture)
-    kinds = Counter(candidate.scene for candidate in candidates)
+    kinds = Counter(map(_kind, candidates))
     quotas = dict(zip(kinds, apportion(count, list(kinds.values())), strict=True))
     within, beyond = list[Candidate](), list[Candidate]()
     for candidate in tiers[0]:
-        quotas[candidate.scene] -= 1
-        (within if quotas[candidate.scene] >= 0 else beyond).append(candidate)
+        quotas[_kind(candidate)] -= 1
+        (within if quotas[_kind(candidate)] >= 0 else beyond).append(candidate)
     chosen = (within + beyond + tiers[1] + tiers[2])[:count]
     return sorted(chosen, key=lambda candidate: candidate.number)

@@ -12,6 +12,7 @@ from pytorch_lightning import Trainer
 from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 
+from osship.console import log
 from osship.errors import OsshipError
 from osship.report.run_report import write_run_report
 from osship.training.batches import Batches
@@ -25,6 +26,9 @@ from translators.base import Translator
 
 def fit(run: Run, model: Translator, device: torch.device, wandb: str) -> None:
     config = run.config
+    if run.state().status == "finished" and config.share_done(run.state()) >= 1:
+        log.info("%s is finished already; raise --steps or --minutes to go on.", run.folder)
+        return
     model.mixed_precision = config.settings.schedule.bfloat16 and has_bfloat16(device)
     batches = Batches.of(run, model)
     if model.guided:

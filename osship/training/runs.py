@@ -59,6 +59,11 @@ class RunConfig(BaseModel):
     stretch: str = STRETCH_RULE
     versions: dict[str, str] = {}
 
+    def share_done(self, state: "RunState") -> float:
+        if self.minutes:
+            return state.seconds / (60 * self.minutes)
+        return state.steps / (self.steps or 1)
+
 
 class Kept(BaseModel):
     """The step whose generator is kept for one direction, and its validation score."""

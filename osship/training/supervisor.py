@@ -17,7 +17,7 @@ from osship.training.inference import ImageTranslator
 from osship.training.presets import Direction
 from osship.training.runs import Kept, Run, RunState
 from osship.training.tracking import Tracker
-from osship.training.validation import Validator, Verdict
+from osship.training.validation import COLLAPSED, Validator, Verdict
 from translators.base import Batch, Translator
 
 LOG_EVERY = 10
@@ -48,9 +48,7 @@ class Supervisor(Callback):
 
     @property
     def done(self) -> float:
-        if self.config.minutes:
-            return self.record.seconds / (60 * self.config.minutes)
-        return self.record.steps / (self.config.steps or 1)
+        return self.config.share_done(self.record)
 
     def __iter__(self) -> Iterator[Batch]:
         """The batch for the next step, until the run is over."""
@@ -130,7 +128,7 @@ class Supervisor(Callback):
     def keep_better(self, verdicts: dict[Direction, Verdict]) -> None:
         for direction, verdict in verdicts.items():
             kept = self.record.kept.get(direction)
-            if kept is None or (verdict.score < kept.score and not verdict.collapsed):
+            if kept is None or verdict.score < kept.score:
                 self.record.kept[direction] = Kept(step=self.record.steps, score=verdict.score)
                 network = self.model.generator(direction != self.config.direction)
                 self.best |= prefixed(direction, snapshot(network.state_dict()))
@@ -145,6 +143,9 @@ class Supervisor(Callback):
 
     def stop(self, cause: str) -> None:
         kept = self.record.kept.get(self.config.direction)
+        if kept and kept.score >= COLLAPSED:
+            kept = None
+            self.run.generator_file.unlink()
         self.record.status = "stopped"
         self.record.message = f"training stopped at step {self.record.steps}: {cause}. " + (
             f"The generator of step {kept.step} is kept." if kept else "No good generator was seen."
@@ -154,7 +155,6 @@ class Supervisor(Callback):
     def finish(self) -> None:
         """Let the last step compete too. It stays out of the checkpoint, so the run can go on."""
         if self.record.steps % self.config.settings.schedule.validate_every:
-            self.tracker.rewind(self.record.steps)
             self.keep_better(self.validate())
         checkpoints.write_tensors(self.run.generator_file, self.best)
         self.record.status = "finished"

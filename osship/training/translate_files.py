@@ -39,7 +39,7 @@ def translate(
     """Translate an image, or every image under a folder, to `out/<stem>.png` at its own size."""
     translator, out = load_translator(run, direction, devices), Path(out)
     source = open_folder(Path(images), labels=translator.margin is not None)
-    root = source.path if source.path.is_dir() else source.path.parent
+    root = source.root
     if out.resolve() == root.resolve() and source.path.is_dir():
         raise OsshipError(f"{out} is the input folder; choose another --out")
     is_inside = root.resolve() in out.resolve().parents

@@ -18,6 +18,8 @@ from osship.training.runs import Parts
 SHOWN = 6
 FLAT = 1.0
 """Grey levels. Outputs that differ by less, within or between images, have collapsed."""
+COLLAPSED = 10_000.0
+"""Added to the score of a collapsed generator: more than any other can have."""
 
 
 @dataclass
@@ -32,7 +34,7 @@ class Verdict:
     @property
     def score(self) -> float:
         """Lower is better."""
-        return self.distance * (1 + 4 * self.ships_lost)
+        return self.distance * (1 + 4 * self.ships_lost) + COLLAPSED * self.collapsed
 
 
 class Validator:

@@ -96,3 +96,12 @@ def test_a_recipe_draws_its_counts(tmp_path, optical, sar):
         {"optical": 7, "copy-paste": 2},
         {"sar": 7, "copy-paste": 2},
     )
+
+
+@pytest.mark.parametrize(("count", "expected"), [(6, 6), (None, 8)])
+def test_the_sides_stay_equal_where_nothing_can_be_pasted(tmp_path, sar, count, expected):
+    for index in range(8):
+        put(tmp_path / f"full/{index}.png"), put(tmp_path / f"full/{index}.txt", "0 .5 .5 1 1")
+    made = osship.make_manifest(["full"], [sar], count=count)
+    assert made.optical == {"full": expected, "copy-paste": 0}
+    assert sum(made.sar.values()) == expected

@@ -1,12 +1,14 @@
 import subprocess
 import sys
+from itertools import product
 from pathlib import Path
 
 import pytest
+import yaml
 
 from osship.cli import main
 from osship.outputs import write_csv
-from tests.helpers import SIDE, as_flags, cli, cli_json, put, tiny
+from tests.helpers import ROOT, SIDE, as_flags, cli, cli_json, put, tiny
 
 
 def test_help_loads_no_heavy_library():
@@ -84,3 +86,13 @@ def test_bad_input_gets_one_line_and_leaves_nothing(tmp_path, run, arguments, ca
 def test_csv_text_is_never_a_formula(tmp_path):
     write_csv(tmp_path / "a.csv", [{"name": "=1+1", "value": -1}])
     assert (tmp_path / "a.csv").read_text() == "name,value\n'=1+1,-1\n"
+
+
+def test_the_sweep_asks_only_for_commands_that_work(optical, sar):
+    cli_json("manifest", "--optical", optical, "--sar", sar, "--count", 6)
+    sweep = yaml.safe_load((ROOT / "configs/sweep.yaml").read_text())
+    choices = [
+        [f"--{name}={v}" for v in spec["values"]] for name, spec in sweep["parameters"].items()
+    ]
+    for arguments in product(*choices):
+        assert cli_json(*sweep["command"][1:-1], *arguments, "--dry-run")["parameters"]["G"] > 0

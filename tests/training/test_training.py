@@ -60,6 +60,9 @@ def test_a_finished_run_can_be_extended_exactly(train):
     train(out="whole", steps=7)
     train(out="extended", steps=4)
     train(out="extended", steps=7, resume=True)
+    finished = contents(Path("extended"))
+    train(out="extended", steps=None, resume=True)
+    assert contents(Path("extended")) == finished
     for name in ("checkpoint.safetensors", "generator.safetensors"):
         assert_same_tensors(Path("whole", name), Path("extended", name))
 
