@@ -83,9 +83,14 @@ def staged(folder: Path, marker: str, overwrite: bool = False) -> Iterator[Path]
         if is_taken(folder) and not overwrite:
             raise OsshipError(f"{folder} was filled while this command ran; choose another --out")
         target = folder.resolve()
-        if target.exists():
+        if is_taken(target):
             target.rename(scratch / "old")
-        (scratch / "new").rename(target)
+        if not target.exists():
+            (scratch / "new").rename(target)
+            return
+        # An empty folder may be a mount or a shell's own, so it is filled, not replaced.
+        for item in sorted((scratch / "new").iterdir(), key=lambda item: item.name == marker):
+            shutil.move(item, target)
 
 
 @contextmanager

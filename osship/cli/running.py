@@ -19,9 +19,23 @@ class _Notices(logging.Handler):
         click.echo(prefix + record.getMessage(), file=sys.stderr)
 
 
+class _Command(click.Command):
+    """Where no argument could be meant, `--optical A B` is `--optical A --optical B`."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if any(isinstance(parameter, click.Argument) for parameter in self.params):
+            return super().parse_args(ctx, args)
+        spelled: list[str] = []
+        for word in args:
+            if spelled[-2:-1] in (["--optical"], ["--sar"]) and not word.startswith("-"):
+                spelled.append(spelled[-2])
+            spelled.append(word)
+        return super().parse_args(ctx, spelled)
+
+
 def command(name: str) -> Callable[[Callable[..., Outcome]], click.Command]:
     def decorate(function: Callable[..., Outcome]) -> click.Command:
-        @click.command(name)
+        @click.command(name, cls=_Command)
         @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
         @functools.wraps(function)
         def run(as_json: bool, **options: Any) -> None:

@@ -33,7 +33,7 @@ def open_folder(path: Path, classes: Sequence[str] = (), labels: bool = True) ->
     root = path if path.is_dir() else path.parent
     files = list(layout.walk(root))
     images = layout.images_among(files if path.is_dir() else [path]) or layout.images_among(files)
-    source = Source(root.name, path, [], licence=_licence(root))
+    source = Source(layout.set_name(root), path, [], licence=_licence(root))
     if masks := {image for image in images if layout.is_mask(image, root)}:
         source.problems.append(f"{root}: {len(masks)} images in mask folders were left out")
         images = [image for image in images if image not in masks]

@@ -13,7 +13,14 @@ MAX_DEPTH = 32
 LABEL_SUFFIXES = {".txt", ".xml", ".json"}
 LABEL_FOLDER = re.compile(r"label|annot|^anns?$", re.IGNORECASE)
 IMAGE_FOLDER = re.compile(r"(jpeg|png|all)?images?([-_ ].*)?|imgs?", re.IGNORECASE)
+SPLIT_FOLDER = re.compile(r"(train|val|valid|trainval|test)\d*", re.IGNORECASE)
 MASK_FOLDER = re.compile(r"(land|sea)?masks?|segmentation\w*|.*_gt", re.IGNORECASE)
+
+
+def set_name(folder: Path) -> str:
+    """`ssdd/train` rather than `train`."""
+    is_generic = SPLIT_FOLDER.fullmatch(folder.name) or IMAGE_FOLDER.fullmatch(folder.name)
+    return f"{set_name(folder.parent)}/{folder.name}" if is_generic else folder.name
 
 
 def walk(folder: Path, ancestors: tuple[Path, ...] = ()) -> Iterator[Path]:

@@ -56,6 +56,7 @@ class RunConfig(BaseModel):
     """Of the SAR training images."""
     drawn: bool = False
     imported_from: str | None = None
+    """Set where the run has a generator alone, and no images or checkpoint."""
     stretch: str = STRETCH_RULE
     versions: dict[str, str] = {}
 

@@ -76,6 +76,9 @@ def train_translator(
     if steps is not None and minutes is not None:
         raise OsshipError("give --steps or --minutes, not both")
     device, inputs = pick_device(devices), named_inputs(optical, sar, manifest)
+    if resume and model and out and not is_taken(Path(out)):
+        log.info("There is no run at %s yet; starting one.", out)
+        resume = False
     if resume:
         run = _run_to_resume(out, model, direction)
         check_unchanged(run, model, direction, preset, seed, inputs, overrides or {})

@@ -8,7 +8,7 @@ import yaml
 
 from osship.cli import main
 from osship.outputs import write_csv
-from tests.helpers import ROOT, SIDE, as_flags, cli, cli_json, put, tiny
+from tests.helpers import ROOT, SIDE, as_flags, cli, cli_json, put, tiny, write_scenes
 
 
 def test_help_loads_no_heavy_library():
@@ -81,6 +81,17 @@ def test_bad_input_gets_one_line_and_leaves_nothing(tmp_path, run, arguments, ca
     assert (result.exit_code, result.stdout) == (1, "")
     assert cause in result.stderr.splitlines()[-1]
     assert set(tmp_path.rglob("*")) == before
+
+
+def test_several_folders_may_follow_one_flag(tmp_path, optical, sar):
+    more = write_scenes(tmp_path / "more", range(200, 204))
+    made = cli_json("manifest", "--optical", optical, more, "--sar", sar, "--count", 6)
+    assert made["optical"].keys() == {optical.name, "more", "copy-paste"}
+
+
+def test_the_current_empty_folder_can_be_the_output(tmp_path, run):
+    cli_json("generate-pairs", "--run", run, "--count", 2, "--size", SIDE, "--out", ".")
+    assert Path.cwd().samefile(tmp_path) and Path("pairs.csv").is_file()
 
 
 def test_csv_text_is_never_a_formula(tmp_path):

@@ -58,7 +58,7 @@ def test_an_interrupted_run_resumes_to_the_unbroken_result(train, model, monkeyp
 
 def test_a_finished_run_can_be_extended_exactly(train):
     train(out="whole", steps=7)
-    train(out="extended", steps=4)
+    train(out="extended", steps=4, resume=True)
     train(out="extended", steps=7, resume=True)
     finished = contents(Path("extended"))
     train(out="extended", steps=None, resume=True)
