@@ -1,6 +1,7 @@
 """The planes that a guided translator gets beside RGB: hulls, land and noise, all uint8."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -17,18 +18,22 @@ SOFTNESS = (0.7, 4.0)
 """The range of the blur of a hull mask, in pixels. The outline of a return varies within it."""
 
 
-def return_shape(image: np.ndarray, ship: Ship, margin: float) -> shapely.Geometry:
+def return_shape(ship: Ship, margin: float) -> shapely.Geometry:
     """Where a ship's return belongs: its hull, `margin` pixels inside its box."""
-    shape = hull(image, ship, pointed=True)
     shrink = [1 - 2 * min(MOST_INSET, margin / side) for side in ship.size]
-    return shapely.transform(shape, lambda xy: (xy - ship.centre) * shrink + ship.centre)
+    return shapely.transform(ship.polygon, lambda xy: (xy - ship.centre) * shrink + ship.centre)
 
 
 def with_masks(image: np.ndarray, ships: Sequence[Ship], margin: float) -> np.ndarray:
     """RGB (H, W, 3) -> (H, W, 5), with a hull mask and a land mask."""
+    # With outlines, land can fill the corners of a box, and so does not give the box away.
+    outlines = (shapely.get_coordinates(hull(image, ship, pointed=True)) for ship in ships)
+    ships = [
+        replace(s, outline=Ship.around(xy).outline) for s, xy in zip(ships, outlines, strict=True)
+    ]
     hulls = np.zeros(image.shape[:2], np.uint8)
     for ship in ships:
-        shape = return_shape(image, ship, margin)
+        shape = return_shape(ship, margin)
         softness = float(np.clip(0.2 * shape.area / max(1, shape.length / 2), *SOFTNESS))
         window = window_round(ship.box, 3 * softness, image.shape)
         soft = cv2.GaussianBlur(255 * polygon_mask(shape, *window), (0, 0), softness)
@@ -37,7 +42,7 @@ def with_masks(image: np.ndarray, ships: Sequence[Ship], margin: float) -> np.nd
         )
     land: np.ndarray = land_mask(image, ships).astype(np.uint8) * 255
     if land.any():
-        # The mask stops short of each box, but a quay reaches the hull that is moored to it.
+        # The mask stops short of each ship, but a quay reaches the hull that is moored to it.
         berths = box_mask(ships, image.shape, margin=2 * CELL)
         land[berths] = cv2.dilate(land, np.ones((QUAY, QUAY), np.uint8))[berths]
         land[hulls > 100] = 0

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from osship.data.hulls import polygon_mask
 from osship.data.images import resize
-from osship.data.ships import Ship, box_mask
+from osship.data.ships import Ship, box_mask, window_round
 
 CELL = 4
 """Pixels that are averaged first, which calms waves and speckle."""
@@ -25,12 +26,16 @@ def _disc(side: int) -> np.ndarray:
 
 
 def land_mask(image: np.ndarray, ships: Sequence[Ship]) -> np.ndarray:
-    """(H, W) bool, for an RGB optical or a grey SAR image."""
+    """(H, W) bool, for an RGB optical or a grey SAR image. Hulls are never land."""
     height, width = image.shape[:2]
     size = (max(1, width // CELL), max(1, height // CELL))
     small = resize(image, size).astype(np.float32)
     moved = [ship.moved((size[0] / width, size[1] / height)) for ship in ships]
-    free = ~box_mask(moved, small.shape, margin=1)
+    vessels = np.zeros(small.shape[:2], np.uint8)
+    for ship in moved:
+        window = window_round(ship.box, 0, small.shape)
+        vessels[window] |= polygon_mask(ship.polygon, *window)
+    free = cv2.dilate(vessels, np.ones((3, 3), np.uint8)) == 0
     if not free.any():
         return np.zeros((height, width), bool)
     rough = _bright(small) if image.ndim == 2 else _rough(small, free, moved)

@@ -96,12 +96,8 @@ def transfer_test(
     plan: Plan = {row: [[grey]] * seeds for row, grey in _grey_sets(dataset, card).items()}
     plan["dataset", "This dataset"] = [[synthetic]] * seeds
     if real_train is not None:
-        real = _labelled(real_train, "sar", classes)
-        if shared := [real[digest].path for digest in real.keys() & test.keys()]:
-            raise OsshipError(
-                f"{len(shared)} images of --real-train are in --real-test too: {min(shared)}"
-            )
-        plan |= _real_rows(list(real.values()), synthetic, few, seeds)
+        real = _without(_labelled(real_train, "sar", classes), test)
+        plan |= _real_rows(real, synthetic, few, seeds)
 
     out = Path(out) if out else free_name("transfer")
     with staged(out, MARKER, overwrite) as folder:
@@ -144,6 +140,16 @@ def _labelled(
     if not any(sample.ships for sample in found.values()):
         raise OsshipError(why_no_ships(sources))
     return found
+
+
+def _without(train: dict[bytes, Sample], test: dict[bytes, Sample]) -> list[Sample]:
+    """Published splits can share pictures, as SSDD's do. Those are never trained on."""
+    kept = [sample for digest, sample in train.items() if digest not in test]
+    if not any(sample.ships for sample in kept):
+        raise OsshipError("every image of --real-train that shows a ship is in --real-test too")
+    if shared := len(train) - len(kept):
+        log.warning("%d images of --real-train are in --real-test too, and are left out.", shared)
+    return kept
 
 
 def _grey_sets(dataset: Path, card: Card) -> dict[tuple[str, str], TrainingSet]:

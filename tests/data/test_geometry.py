@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from osship.data.drawn import draw_scene, drawn_ships, lay_out
+from osship.data.guides import with_masks
 from osship.data.hulls import hull
 from osship.data.rescaling import ScaleMatch
 from osship.data.samples import Sample
@@ -94,3 +95,15 @@ def test_land_is_found_in_the_scenes_that_have_it(sar):
         land_mask(draw_scene(seed, 512, sar), drawn_ships(seed, 512)).any() for seed in range(24)
     ]
     assert found == [lay_out(seed, 512).coast is not None for seed in range(24)]
+
+
+def test_a_quay_fills_the_corner_of_a_moored_ships_box():
+    image = np.full((512, 512, 3), (20, 50, 70), np.uint8)
+    ys, xs = np.mgrid[:512, :512]
+    town = np.random.default_rng(0).integers(90, 220, (64, 64, 3)).repeat(8, 0).repeat(8, 1)
+    image[xs - ys > 30] = town[xs - ys > 30]
+    corners = rotated_corners(256, 256, 260, 36, np.pi / 4)
+    cv2.fillConvexPoly(image, corners.astype(np.int32), (255, 255, 255))
+    hulls, land = with_masks(image, [Ship(Ship.around(corners).box)], 3)[..., 3:].transpose(2, 0, 1)
+    assert (hulls[256, 256], land[256, 256]) == (255, 0)
+    assert (land[200, 312], land[312, 200]) == (255, 0)

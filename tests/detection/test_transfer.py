@@ -36,5 +36,7 @@ def test_a_dataset_without_scale_matching_gets_both_grey_rows(run, sar):
 
 def test_test_images_are_never_trained_on(tmp_path, dataset, sar):
     overlapping = write_scenes(tmp_path / "test", [100, 400], sar=True)
-    with pytest.raises(OsshipError, match="1 images of --real-train are in --real-test"):
-        osship.transfer_test(dataset, overlapping, sar)
+    rows = osship.transfer_test(dataset, overlapping, sar, seeds=1, steps=1).rows
+    assert [row.images for row in rows if row.name == "real"] == [29]
+    with pytest.raises(OsshipError, match="is in --real-test too"):
+        osship.transfer_test(dataset, sar, sar)
