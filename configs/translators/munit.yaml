@@ -22,4 +22,4 @@ paper:
 quick:
   network: {width: 16, discriminator_width: 16, blocks: 2}
   data: {load: null, crop: 128, ship_share: 0.7}
-  schedule: {steps: 6000, validate_every: 250}
+  schedule: {steps: 3750, validate_every: 250}

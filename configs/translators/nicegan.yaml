@@ -19,4 +19,4 @@ paper:
 quick:
   network: {width: 16, discriminator_width: 8, blocks: 3}
   data: {load: null, crop: 128, ship_share: 0.7}
-  schedule: {steps: 6000, validate_every: 250}
+  schedule: {steps: 4250, validate_every: 250}

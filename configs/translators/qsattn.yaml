@@ -20,4 +20,4 @@ paper:
 quick:
   network: {width: 16, discriminator_width: 16, blocks: 4, head_width: 64}
   data: {load: null, crop: 128, ship_share: 0.7}
-  schedule: {steps: 6000, validate_every: 250}
+  schedule: {steps: 5000, validate_every: 250}

@@ -125,10 +125,9 @@ class Scorer:
 
         def cut(sample: Sample, image: np.ndarray) -> tuple[View, np.ndarray, np.ndarray]:
             view = best_view(sample, "sar" if exam.paired else source, self.size)
-            reference = (
-                partners[sample].pixels(target) if exam.paired else in_modality(image, target)
-            )
-            return view, view.cut(image), view.cut(reference)
+            pixels = view.cut(image)
+            reference = view.cut(partners[sample].pixels(target)) if exam.paired else pixels
+            return view, pixels, in_modality(reference, target)
 
         tallies, inputs, references = [Tally() for _ in range(len(translators) + 1)], [], []
         read = decode_each(exam.images[source], source, cut, self.problems, f"Scoring {direction}")

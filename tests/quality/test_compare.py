@@ -18,7 +18,7 @@ pytestmark = pytest.mark.usefixtures("metric_weights")
 
 
 def test_every_format_holds_both_directions_and_both_baselines(run, shipgan_run):
-    result = osship.compare([shipgan_run, run], lpips_limit=2, wandb="offline")
+    result = osship.compare([shipgan_run, run], size=100, lpips_limit=2, wandb="offline")
     expected = [(m, "o2s") for m in ("do-nothing", "real", "cyclegan", "shipgan")]
     expected += [(m, "s2o") for m in ("do-nothing", "real", "cyclegan")]
     assert [(row.model, row.direction) for row in result.rows] == expected
