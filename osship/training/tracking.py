@@ -37,8 +37,12 @@ def wandb_run(mode: str, folder: Path, **details: Any) -> Iterator[Any]:
         run = wandb.init(project=project, dir=folder.absolute(), settings=settings, **details)
     except wandb.Error as error:
         raise OsshipError(f"wandb: {error}") from error
-    with run:
+    exit_code = 1
+    try:  # The run's own context manager would print a traceback.
         yield run
+        exit_code = 0
+    finally:
+        run.finish(exit_code)
 
 
 class Tracker:

@@ -186,6 +186,13 @@ def test_wandb_logs_offline_without_a_login(train):
     assert all(key in log.read_bytes() for key in (b"G/cycle", b"o2s/score", b"samples"))
 
 
+def test_an_interrupt_under_wandb_prints_no_traceback(train, monkeypatch, capfd):
+    monkeypatch.setattr(Supervisor, "show_progress", lambda _: signal.raise_signal(signal.SIGTERM))
+    with pytest.raises(KeyboardInterrupt):
+        train(wandb="offline")
+    assert "Traceback" not in capfd.readouterr().err
+
+
 def test_scale_matching_is_an_option_for_the_published_methods(train):
     plain, matched = (
         Run.open(train("cut", overrides=overrides).run)
