@@ -7,7 +7,7 @@ from typing import Any
 
 from osship.console import log
 from osship.errors import OsshipError
-from osship.outputs import StrPath, free_name, is_taken, staged
+from osship.outputs import StrPath, free_name, is_taken, staged, write_json
 from osship.pairs.generate import generate_pairs
 from osship.quality.comparison import Comparison, compare
 from osship.report.pages import write_page
@@ -18,7 +18,8 @@ from osship.training.presets import (
 from osship.training.runs import RUNS, Run
 from osship.training.train import check_unchanged, named_inputs, train_translator
 
-DEMO_STEPS = 750
+DEMO_STEPS = 600
+DEMO_MARKER = "demo.json"
 
 
 @dataclass
@@ -30,11 +31,11 @@ class Demo:
 
 
 def demo(out: StrPath | None = None, *, steps: int = DEMO_STEPS, overwrite: bool = False) -> Demo:
-    """Train, compare and generate pairs, all on drawn scenes."""
+    """Train shipgan, compare it and generate pairs, all on drawn scenes."""
     out = Path(out) if out else free_name("demo")
-    with staged(out, "report.html", overwrite) as folder:
+    with staged(out, DEMO_MARKER, overwrite) as folder:
         run = train_translator(
-            "cyclegan", preset="quick", steps=steps, out=folder / "run", drawn=True
+            "shipgan", preset="quick", steps=steps, out=folder / "run", drawn=True
         ).run
         comparison = compare([run], lpips_limit=4, out=folder / "comparison")
         dataset = generate_pairs(run, count=100, out=folder / "dataset")
@@ -47,6 +48,7 @@ def demo(out: StrPath | None = None, *, steps: int = DEMO_STEPS, overwrite: bool
             table=comparison.tables[0],
             dataset=dataset,
         )
+        write_json(folder / DEMO_MARKER, {"steps": steps, "splits": dataset.splits})
     return Demo(out / "report.html", out / "run", out / "comparison", out / "dataset")
 
 

@@ -12,7 +12,7 @@ def main() -> None:
     """Aligned optical/SAR ship detection datasets from unpaired images.
 
     \b
-    osship train-translator --model cyclegan --direction o2s --optical A --sar B
+    osship train-translator --model shipgan --optical A --sar B
     osship compare
     osship generate-pairs
     """

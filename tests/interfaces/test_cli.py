@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from itertools import product
@@ -6,6 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+import osship
 from osship.cli import main
 from osship.outputs import write_csv
 from tests.helpers import ROOT, SIDE, as_flags, cli, cli_json, put, tiny, write_scenes
@@ -34,6 +36,15 @@ def test_the_three_commands_work_in_an_empty_folder():
     for folder in ("runs/cyclegan-o2s", "comparison", "dataset", "audit"):
         assert "drawn scenes" in Path(folder, "report.html").read_text()
     assert cli_json("train-translator", *options, "--dry-run")["run"] == "runs/cyclegan-o2s-2"
+
+
+@pytest.mark.usefixtures("metric_weights")
+def test_the_demo_links_all_of_its_reports(monkeypatch):
+    monkeypatch.setattr("osship.training.train.DRAWN_SCENES", 12)
+    demo = osship.demo(steps=2)
+    links = re.findall(r'href="(.*?)"', demo.report.read_text())
+    assert len(links) == 3 and all((demo.report.parent / link).is_file() for link in links)
+    assert osship.inspect(demo.dataset / "sar").images == 100
 
 
 def test_a_manifest_in_the_folder_is_the_default_data(optical, sar):
