@@ -10,7 +10,7 @@ import numpy as np
 
 from osship.console import log
 from osship.data.folders import open_folder, reported
-from osship.data.groups import picture_name
+from osship.data.groups import picture_key
 from osship.data.manifests import (
     Manifest,
     PastedEntry,
@@ -103,9 +103,8 @@ def _distinct(source: Source) -> list[Sample]:
     """One file for each picture, without images that are known to show no ship."""
     pictures: dict[object, Sample] = {}
     for sample in source.samples:
-        is_export = ".rf." in sample.path.name
         if sample.ships != ():
-            pictures.setdefault(picture_name(sample.path) if is_export else sample.path, sample)
+            pictures.setdefault(picture_key(sample.path), sample)
     return list(pictures.values()) or source.samples
 
 

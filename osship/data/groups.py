@@ -30,6 +30,11 @@ def picture_name(path: Path) -> str:
     return COPY_SUFFIX.sub("", path.stem.casefold())
 
 
+def picture_key(path: Path) -> Hashable:
+    """Equal for an export's augmented copies of one picture, and for no other two files."""
+    return picture_name(path) if ".rf." in path.name else path
+
+
 def name_keys(path: Path) -> Iterator[Hashable]:
     """Files that share a key hold one picture, or tiles of one scene."""
     yield path

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from osship.data.groups import picture_name, thumbnail
+from osship.data.groups import picture_key, thumbnail
 from osship.data.images import pad_to, write_image
 from osship.data.rescaling import ScaleMatch, prepare_view
 from osship.data.samples import Modality, Sample
@@ -87,11 +87,10 @@ def read_scenes(
 ) -> Iterator[Scene]:
     def cut(sample: Sample, image: np.ndarray) -> list[Scene]:
         small = thumbnail(image)
-        name = picture_name(sample.path) if ".rf." in sample.path.name else sample.path
         scenes = []
         for view in planned[sample]:
             optical, ships, scale = prepare_view(view, image, size, match)
-            picture = (name, view.window, sample.pastes)
+            picture = (picture_key(sample.path), view.window, sample.pastes)
             scenes.append(Scene(optical, ships, sample.files, picture, scale, small))
         return [scene for scene in scenes if scene.ships]
 
